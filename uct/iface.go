@@ -1,0 +1,67 @@
+package uct
+
+import (
+	"net"
+	"net/netip"
+)
+
+// IfaceOps is one opened transport. Entries are required unless they say otherwise.
+type IfaceOps struct {
+	// Query returns the limits and costs.
+	Query func() IfaceAttr
+
+	// Address returns what a peer passes to Connect. The interface admits peers
+	// from the first call on. The bytes may hold a secret.
+	Address func() ([]byte, error)
+
+	// Reachable returns nil if Connect to addr is worth trying, and otherwise the
+	// reason. It is a local judgement, and addr may be any bytes.
+	Reachable func(addr []byte) error
+
+	// Connect starts a connection to an interface's or listener's address. Until
+	// it stands, sends may be refused; if it cannot be made, up.Fail says why.
+	Connect func(addr []byte, up Upcalls) (EndpointOps, error)
+
+	// Listen admits peers at a socket address, and gives their endpoints to accept.
+	// An invalid IP stands for every address. Optional, with Dial.
+	Listen func(addr netip.AddrPort, accept AcceptFunc) (ListenerOps, error)
+
+	// Dial is Connect to a listener's host:port. Optional, with Listen.
+	Dial func(hostport string, up Upcalls) (EndpointOps, error)
+
+	// Progress does a bounded share of the work that is ready, for all peers, and
+	// returns the number of events handled.
+	Progress func() int
+
+	// ProgressActive is Progress for the peers that were active lately, and costs
+	// next to nothing if there are none. An owner that spins calls it in place of
+	// most calls of Progress. Optional.
+	ProgressActive func() int
+
+	// Arm asks for one wake-up: at the next message, new or failed endpoint,
+	// completion, or return of room after a refused send. ErrBusy means that there
+	// is work already. Progress undoes it, and so does a send that is held in a
+	// batch or does not return nil. Optional: without it, the transport must call
+	// Wake at every such event.
+	Arm func() error
+
+	// EventFD returns a descriptor that is readable when an armed interface wants
+	// progress. It stays the interface's. Optional, with Arm; Linux only.
+	EventFD func() int
+
+	// Close closes the listeners and endpoints that remain, and releases
+	// everything. It may be called again.
+	Close func() error
+}
+
+// ListenerOps is a listening socket address. It belongs to the interface's owner.
+type ListenerOps struct {
+	// Addr is the bound address.
+	Addr net.Addr
+
+	// Address is what a peer passes to Connect to reach this listener.
+	Address []byte
+
+	// Close stops accepting. Accepted endpoints live on. It may be called again.
+	Close func() error
+}
