@@ -1,0 +1,23 @@
+//go:build !purego
+
+package cpu
+
+import (
+	"sync/atomic"
+
+	syscpu "golang.org/x/sys/cpu"
+)
+
+// The race detector cannot see into assembly, so it gets the built-in copy.
+var hasWide = syscpu.X86.HasAVX2 && !raceEnabled
+
+// Pause tells the processor that the caller is spinning.
+func Pause()
+
+// PrefetchWrite starts to take p's cache line for writing.
+//
+//go:noescape
+func PrefetchWrite(p *atomic.Uint64)
+
+//go:noescape
+func copyWide(dst, src *byte, n int)

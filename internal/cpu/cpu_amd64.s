@@ -1,0 +1,61 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// func Pause()
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	PAUSE
+	RET
+
+// func PrefetchWrite(p *atomic.Uint64)
+TEXT ·PrefetchWrite(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
+	RET
+
+// func copyWide(dst, src *byte, n int)
+//
+// Unaligned moves cover the first 64 and the last 128 bytes; between them, stores
+// fill whole cache lines.
+TEXT ·copyWide(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ n+16(FP), CX
+	LEAQ -128(DI)(CX*1), R8
+	LEAQ -128(SI)(CX*1), R9
+
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU Y0, (DI)
+	VMOVDQU Y1, 32(DI)
+	MOVQ    DI, AX
+	NEGQ    AX
+	ANDQ    $63, AX
+	ADDQ    AX, DI
+	ADDQ    AX, SI
+
+	PCALIGN $32
+loop:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU 64(SI), Y2
+	VMOVDQU 96(SI), Y3
+	VMOVDQA Y0, (DI)
+	VMOVDQA Y1, 32(DI)
+	VMOVDQA Y2, 64(DI)
+	VMOVDQA Y3, 96(DI)
+	ADDQ    $128, SI
+	ADDQ    $128, DI
+	CMPQ    DI, R8
+	JB      loop
+
+	VMOVDQU (R9), Y0
+	VMOVDQU 32(R9), Y1
+	VMOVDQU 64(R9), Y2
+	VMOVDQU 96(R9), Y3
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VZEROUPPER
+	RET

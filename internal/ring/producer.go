@@ -1,0 +1,109 @@
+package ring
+
+import (
+	"github.com/weft/weft/am"
+	"github.com/weft/weft/internal/cpu"
+)
+
+// prefetchAhead is how many slots early the producer takes a line for writing,
+// so that the store that publishes a message does not wait for the other core.
+const prefetchAhead = 8
+
+// Producer is the sending side of a ring. It has one owner at a time. A consumer
+// that lies about its cursors garbles only what it reads itself.
+type Producer struct {
+	mem  *shared
+	bell func()
+
+	sent, slotLimit    uint64
+	bulkEnd, bulkLimit uint64
+	reserved           uint64 // position that Reserve returned
+	refused            int    // size of the last message for which there was no room
+}
+
+// NewProducer sends into mem, Size bytes that begin as zeros. It calls bell when
+// the consumer has to be woken.
+func NewProducer(mem []byte, bell func()) Producer {
+	return Producer{mem: overlay(mem), bell: bell, slotLimit: Slots, bulkLimit: bulkSize}
+}
+
+// Send copies a message of at most MaxPayload bytes into the ring, or returns
+// false if there is no room.
+func (p *Producer) Send(id am.ID, header uint64, data []byte) bool {
+	if len(data) <= inline && p.sent < p.slotLimit {
+		s := &p.mem.slots[p.sent%Slots]
+		cpu.Copy(s.data[:], data)
+		p.publish(s, id, header, len(data))
+		return true
+	}
+	dst := p.Reserve(len(data))
+	if dst == nil {
+		return false
+	}
+	p.Commit(id, header, cpu.Copy(dst, data))
+	return true
+}
+
+// Reserve returns room for a payload of up to n bytes, or nil. Commit sends it.
+func (p *Producer) Reserve(n int) []byte {
+	if !p.fits(n) && !p.refresh(n) {
+		p.refused = n
+		return nil
+	}
+	p.reserved = p.place(n)
+	return p.mem.bulk[p.reserved%bulkSize:][:n:n]
+}
+
+// Commit sends the first n bytes of what Reserve returned.
+func (p *Producer) Commit(id am.ID, header uint64, n int) {
+	s := &p.mem.slots[p.sent%Slots]
+	if n <= inline {
+		copy(s.data[:n], p.mem.bulk[p.reserved%bulkSize:])
+	} else {
+		*s.position() = p.reserved
+		p.bulkEnd = (p.reserved + uint64(n) + line - 1) &^ (line - 1)
+	}
+	p.publish(s, id, header, n)
+}
+
+func (p *Producer) publish(s *slot, id am.ID, header uint64, size int) {
+	s.header = header
+	s.meta.Store(sequence(p.sent) | uint64(id)<<idShift | uint64(size)) // pairs with the Load in Consumer.Poll
+	p.sent++
+	if ahead := p.sent + prefetchAhead; ahead < p.slotLimit {
+		cpu.PrefetchWrite(&p.mem.slots[ahead%Slots].meta)
+	}
+	// Consumer.Arm stores the flag and then loads meta, so one of us sees the other.
+	if p.mem.wantsData.Load() != 0 && p.mem.wantsData.Swap(0) != 0 {
+		p.bell()
+	}
+}
+
+// place returns where the next n bytes go: a payload never wraps.
+func (p *Producer) place(n int) uint64 {
+	if p.bulkEnd%bulkSize+uint64(n) > bulkSize {
+		return (p.bulkEnd + bulkSize) &^ (bulkSize - 1)
+	}
+	return p.bulkEnd
+}
+
+func (p *Producer) fits(n int) bool {
+	return p.sent < p.slotLimit && p.place(n)+uint64(n) <= p.bulkLimit
+}
+
+func (p *Producer) refresh(n int) bool {
+	// These pair with the Stores in Consumer.publish.
+	p.slotLimit = p.mem.slotsRead.Load() + Slots
+	p.bulkLimit = p.mem.bulkRead.Load() + bulkSize
+	return p.fits(n)
+}
+
+// HasRoom reports whether the message that was last refused would fit now.
+func (p *Producer) HasRoom() bool { return p.refresh(p.refused) }
+
+// Arm asks the consumer to ring its bell when it frees room. It returns false if
+// HasRoom is true already.
+func (p *Producer) Arm() bool {
+	p.mem.wantsRoom.Store(1) // pairs with the Load in Consumer.publish
+	return !p.HasRoom()
+}

@@ -1,0 +1,203 @@
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/uct"
+)
+
+const (
+	// A connection that has sent no hello is dropped after helloTimeout, or when
+	// maxVisitors newer ones wait.
+	helloTimeout = 10 * time.Second
+	maxVisitors  = 256
+	// acceptPause is how long accepting rests after a shortage, as of descriptors.
+	acceptPause = 100 * time.Millisecond
+)
+
+// door is an interface's listening side.
+type door struct {
+	iface     *iface
+	address   address
+	listeners []int
+	visitors  []*visitor // oldest first
+	resume    time.Time  // when a pause ends; zero if there is none
+	timer     *time.Timer
+}
+
+// visitor is an accepted socket whose hello is yet to come.
+type visitor struct {
+	socket   int
+	deadline time.Time
+}
+
+func (i *iface) address() ([]byte, error) {
+	if i.closed {
+		return nil, fmt.Errorf("shm: %w", net.ErrClosed)
+	}
+	if i.door == nil {
+		d := &door{iface: i, address: newAddress(), timer: time.AfterFunc(time.Hour, i.params.Wake)}
+		d.timer.Stop()
+		if err := d.listen(); err != nil {
+			return nil, errors.Join(fmt.Errorf("shm: %w", err), d.close())
+		}
+		i.door = d
+	}
+	return i.door.address.bytes(), nil
+}
+
+func (d *door) listen() error {
+	name := d.address.socketName()
+	fd, err := listenSocket("@" + name)
+	if err != nil {
+		return err
+	}
+	d.listeners = append(d.listeners, fd)
+	if dir := d.iface.dir; dir.set() {
+		if fd, err = dir.listen(name); err != nil {
+			return err
+		}
+		d.listeners = append(d.listeners, fd)
+	}
+	return d.watch()
+}
+
+func (d *door) watch() error {
+	for _, fd := range d.listeners {
+		if err := d.iface.sockets.Watch(fd, &watcher{ready: func() int { return d.accept(fd) }}, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *door) accept(listener int) int {
+	socket, _, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+	if err == unix.EAGAIN || err == unix.EINTR || err == unix.ECONNABORTED {
+		return 0
+	}
+	if err != nil {
+		d.pause(os.NewSyscallError("accept4", err))
+		return 0
+	}
+	if len(d.visitors) == maxVisitors {
+		d.turnAway(d.visitors[0], errors.New("too many connections wait with no hello"))
+	}
+	v := &visitor{socket: socket, deadline: time.Now().Add(helloTimeout)}
+	d.visitors = append(d.visitors, v)
+	if err := d.iface.sockets.Watch(socket, &watcher{ready: func() int { return d.greet(v) }}, false); err != nil {
+		d.turnAway(v, err)
+		return 1
+	}
+	return 1 + d.greet(v)
+}
+
+// pause stops watching the listeners, which would otherwise stay readable and
+// keep the owner from sleeping.
+func (d *door) pause(cause error) {
+	d.iface.params.Logger.Warn("shm: cannot accept for now", zap.Error(cause))
+	for _, fd := range d.listeners {
+		d.iface.sockets.Forget(fd)
+	}
+	d.resume = time.Now().Add(acceptPause)
+}
+
+// greet reads v's hello, if it has come, and makes an endpoint of v.
+func (d *door) greet(v *visitor) int {
+	hello, control := make([]byte, 256), make([]byte, unix.CmsgSpace(4))
+	n, controlN, flags, _, err := unix.Recvmsg(v.socket, hello, control, unix.MSG_CMSG_CLOEXEC)
+	if err == unix.EAGAIN || err == unix.EINTR {
+		return 0
+	}
+	if err != nil {
+		d.turnAway(v, os.NewSyscallError("recvmsg", err))
+		return 1
+	}
+	fds := descriptors(control[:controlN])
+	var e *endpoint
+	switch err = d.address.checkHello(hello[:n]); {
+	case err != nil:
+	case len(fds) == 0 && flags&unix.MSG_CTRUNC != 0:
+		err = fmt.Errorf("cannot receive the segment: %w", unix.EMFILE)
+	case len(fds) != 1:
+		err = fmt.Errorf("the hello came with %d descriptors, not one: %w", len(fds), uct.ErrProtocol)
+	default:
+		e, err = d.iface.attach(v.socket, fds[0], false)
+	}
+	for _, fd := range fds {
+		discard(fd)
+	}
+	if err != nil {
+		d.turnAway(v, err)
+		return 1
+	}
+	d.remove(v)
+	e.up = d.iface.params.Accept(e.ops())
+	return 1
+}
+
+// descriptors returns those that came in a control message.
+func descriptors(control []byte) (fds []int) {
+	messages, _ := unix.ParseSocketControlMessage(control) // the kernel wrote it
+	for _, m := range messages {
+		if rights, err := unix.ParseUnixRights(&m); err == nil {
+			fds = append(fds, rights...)
+		}
+	}
+	return fds
+}
+
+func (d *door) turnAway(v *visitor, reason error) {
+	d.iface.params.Logger.Info("shm: connection refused", zap.Error(reason))
+	text := reason.Error()
+	_ = send(v.socket, []byte(text[:min(len(text), maxRefusal)]), nil) // a courtesy
+	d.remove(v)
+	d.iface.sockets.Forget(v.socket)
+	discard(v.socket)
+}
+
+func (d *door) remove(v *visitor) {
+	d.visitors = slices.DeleteFunc(d.visitors, func(other *visitor) bool { return other == v })
+}
+
+// tidy does what is due by the clock, and asks to be woken for the rest.
+func (d *door) tidy() {
+	if len(d.visitors) == 0 && d.resume.IsZero() {
+		return
+	}
+	now := time.Now()
+	for len(d.visitors) > 0 && !now.Before(d.visitors[0].deadline) {
+		d.turnAway(d.visitors[0], fmt.Errorf("no hello within %v", helloTimeout))
+	}
+	if !d.resume.IsZero() && !now.Before(d.resume) {
+		d.resume = time.Time{}
+		if err := d.watch(); err != nil {
+			d.pause(err)
+		}
+	}
+	if !d.resume.IsZero() {
+		d.timer.Reset(d.resume.Sub(now))
+	} else if len(d.visitors) > 0 {
+		d.timer.Reset(d.visitors[0].deadline.Sub(now))
+	}
+}
+
+func (d *door) close() error {
+	d.timer.Stop()
+	for len(d.visitors) > 0 {
+		d.turnAway(d.visitors[0], net.ErrClosed)
+	}
+	for _, fd := range d.listeners {
+		d.iface.sockets.Forget(fd)
+		discard(fd)
+	}
+	return d.iface.dir.remove(d.address.socketName())
+}

@@ -1,0 +1,135 @@
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weft/weft/internal/epoll"
+	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/internal/ring"
+	"github.com/weft/weft/uct"
+)
+
+const (
+	maxBcopy = 64 << 10
+	maxIov   = 16
+
+	// coolAfter is the number of Progress calls without a message after which an
+	// endpoint is no longer polled, and its peer has to ring.
+	coolAfter = 32
+)
+
+// watcher is what to do when a socket is readable. It returns the events handled.
+type watcher struct{ ready func() int }
+
+type iface struct {
+	params  uct.Params
+	dir     directory
+	sockets *epoll.Set[watcher]
+	door    *door // nil until Address is called
+
+	endpoints list.List[endpoint]
+	active    []*endpoint // those whose rings are polled
+	polling   bool        // an up-call may be looking at a segment
+	closing   []*endpoint // closed while polling, and still mapped
+	closed    bool
+}
+
+func open(p uct.Params) (uct.IfaceOps, error) {
+	dir, err := openDirectory()
+	if err != nil {
+		return uct.IfaceOps{}, err
+	}
+	sockets, err := epoll.New[watcher]()
+	if err != nil {
+		return uct.IfaceOps{}, errors.Join(fmt.Errorf("shm: %w", err), dir.close())
+	}
+	i := &iface{params: p, dir: dir, sockets: sockets}
+	return uct.IfaceOps{
+		Query:          query,
+		Address:        i.address,
+		Reachable:      i.reachable,
+		Connect:        i.connect,
+		Progress:       i.progress,
+		ProgressActive: i.progressActive,
+		Arm:            i.arm,
+		EventFD:        sockets.FD,
+		Close:          i.close,
+	}, nil
+}
+
+func query() uct.IfaceAttr {
+	return uct.IfaceAttr{
+		MaxShort: ring.MaxPayload,
+		MaxBcopy: maxBcopy,
+		MaxIov:   maxIov,
+		Cost:     uct.Cost{Latency: 100 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 20e9},
+	}
+}
+
+func (i *iface) progressActive() int {
+	n := 0
+	i.polling = true
+	for _, e := range i.active {
+		if e.starved || e.in.Ready() {
+			n += e.poll()
+		}
+	}
+	i.donePolling()
+	return n
+}
+
+func (i *iface) progress() int {
+	i.polling = true
+	n := i.sockets.Poll(func(w *watcher) int { return w.ready() })
+	i.donePolling()
+	if i.door != nil {
+		i.door.tidy()
+	}
+	n += i.progressActive()
+	i.active = slices.DeleteFunc(i.active, (*endpoint).cool)
+	return n
+}
+
+func (i *iface) donePolling() {
+	i.polling = false
+	if len(i.closing) > 0 {
+		i.release()
+	}
+}
+
+// release unmaps the closed endpoints.
+func (i *iface) release() {
+	i.active = slices.DeleteFunc(i.active, func(e *endpoint) bool { return e.closed })
+	for _, e := range i.closing {
+		e.segment.unmap()
+	}
+	i.closing = nil
+}
+
+// arm need not look at the endpoints that are not active: they are armed already.
+func (i *iface) arm() error {
+	for _, e := range i.active {
+		if !e.arm() {
+			return uct.ErrBusy
+		}
+	}
+	return nil
+}
+
+func (i *iface) close() error {
+	if i.closed {
+		return nil
+	}
+	i.closed = true
+	var errs []error
+	if i.door != nil {
+		errs = append(errs, i.door.close())
+	}
+	for e := i.endpoints.Front(); e != nil; e = i.endpoints.Front() {
+		errs = append(errs, e.close())
+	}
+	return errors.Join(append(errs, i.sockets.Close(), i.dir.close())...)
+}

@@ -1,0 +1,19 @@
+// Package shm is the transport between processes on one Linux host.
+//
+// Each connection is one sealed memfd segment with a ring in each direction,
+// passed over a Unix socket. Nothing is left in /dev/shm, no access can raise
+// SIGBUS, and PID, user and mount namespaces do not matter. The socket stays open
+// to wake a sleeping peer, and so that the kernel reports a peer's death.
+//
+// The socket is abstract, so peers must share a network namespace, unless both
+// name a directory that they share in WEFT_SHM_DIR. It admits only peers that were
+// given the interface's address, which holds a secret.
+package shm
+
+import "github.com/weft/weft/uct"
+
+const name = "shm"
+
+// Transport returns the shared-memory transport. On systems other than Linux,
+// opening it fails with an error that matches errors.ErrUnsupported.
+func Transport() uct.Transport { return uct.Transport{Name: name, Open: open} }

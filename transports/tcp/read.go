@@ -1,0 +1,123 @@
+package tcp
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/weft/weft/am"
+)
+
+const (
+	readSize = 2 * maxCopied
+	// lookahead is how much is read beyond a large frame: enough for some small
+	// ones and the next head, and little of a next large payload, which is copied.
+	lookahead = 512
+)
+
+// reader is a conn's incoming side. Small frames are delivered from buf. A large
+// one's payload is read straight to where it belongs.
+type reader struct {
+	buf []byte // the beginning of a small frame, between reads
+
+	large frame
+	body  []byte // where large's payload goes; nil if none is being read
+	got   int
+	spill *am.Buffer // body's memory, unless the owner placed it
+}
+
+// receive reads once, delivers what is whole, and returns the number of events.
+func (c *conn) receive() int {
+	if c.buf == nil {
+		c.buf = make([]byte, 0, readSize)
+	}
+	var n int
+	var err error
+	if c.body == nil {
+		n, err = c.socket.read(c.buf[len(c.buf):readSize], nil)
+	} else {
+		n, err = c.socket.read(c.body[c.got:], c.buf[:lookahead])
+	}
+	switch {
+	case err == io.EOF:
+		c.fail(fmt.Errorf("the peer's socket closed: %w", io.ErrUnexpectedEOF))
+		return 1
+	case err != nil:
+		c.fail(err)
+		return 1
+	case n == 0:
+		return 0
+	}
+	input := c.buf[:0]
+	if c.body == nil {
+		input = c.buf[:len(c.buf)+n]
+	} else if c.got += n; c.got >= len(c.body) {
+		input = c.buf[:c.got-len(c.body)]
+		c.deliverLarge()
+	}
+	return 1 + c.parse(input)
+}
+
+// parse delivers the whole frames in input, and keeps the rest.
+func (c *conn) parse(input []byte) (delivered int) {
+	for c.err == nil && len(input) >= frameHead {
+		f, err := parseFrame(input)
+		if err != nil {
+			c.fail(err)
+			break
+		}
+		payload := input[frameHead:]
+		if len(payload) < f.size {
+			if f.size > maxCopied {
+				c.beginLarge(f, payload)
+				input = nil
+			}
+			break
+		}
+		c.up.Receive(f.id, f.header, payload[:f.size:f.size])
+		input = payload[f.size:]
+		delivered++
+	}
+	if c.err == nil {
+		c.buf = append(c.buf[:0], input...)
+	}
+	return delivered
+}
+
+func (c *conn) beginLarge(f frame, beginning []byte) {
+	var body []byte
+	if c.up.Place != nil {
+		if body = c.up.Place(f.id, f.header, f.size); c.err != nil {
+			return
+		}
+	}
+	if len(body) != f.size {
+		c.spill = c.iface.spills.Get(f.size)
+		body = c.spill.Bytes()
+	}
+	c.large, c.body, c.got = f, body, copy(body, beginning)
+}
+
+func (c *conn) deliverLarge() {
+	body, spill := c.body, c.spill
+	c.body, c.spill = nil, nil
+	c.up.Receive(c.large.id, c.large.header, body)
+	if spill != nil {
+		spill.Release()
+	}
+}
+
+// reclaimPlace moves a half-read payload out of the owner's buffer.
+func (c *conn) reclaimPlace() {
+	if c.body != nil && c.spill == nil {
+		c.spill = c.iface.spills.Get(len(c.body))
+		copy(c.spill.Bytes(), c.body[:c.got])
+		c.body = c.spill.Bytes()
+	}
+}
+
+func (c *conn) dropInput() {
+	if c.spill != nil {
+		c.spill.Release()
+	}
+	c.reader = reader{}
+}

@@ -1,0 +1,119 @@
+// Package tcp is the transport over TCP.
+//
+// Package net resolves, dials and accepts, on goroutines that last as long as a
+// handshake. On Linux the connection then leaves package net, and is driven by
+// non-blocking system calls with no goroutine of its own. Elsewhere two goroutines
+// pump each net.Conn. Both speak the same frames.
+package tcp
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/weft/weft/am"
+	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/uct"
+)
+
+const (
+	name = "tcp"
+
+	maxCopied = 8 << 10   // payload of a short or bcopy message
+	maxFrame  = 256 << 10 // payload of any; it bounds what a cancel copies and a small message waits for
+	maxIov    = 16
+)
+
+// Transport returns the TCP transport.
+func Transport() uct.Transport {
+	return uct.Transport{Name: name, Open: func(p uct.Params) (uct.IfaceOps, error) { return open(p, newDriver) }}
+}
+
+type iface struct {
+	params uct.Params
+	driver driver
+	inbox  inbox
+	focus  focus
+	spills am.Pool // for large frames that the owner does not place
+
+	conns     list.List[conn]
+	listeners list.List[listener]
+	address   []byte // nil until asked for
+	closed    bool
+
+	goroutines sync.WaitGroup
+}
+
+func open(p uct.Params, newDriver func(*iface) (driver, error)) (uct.IfaceOps, error) {
+	i := &iface{params: p, inbox: inbox{wake: p.Wake}}
+	var err error
+	if i.driver, err = newDriver(i); err != nil {
+		return uct.IfaceOps{}, fmt.Errorf("tcp: %w", err)
+	}
+	attr := uct.IfaceAttr{
+		MaxShort: maxCopied,
+		MaxBcopy: maxCopied,
+		MaxZcopy: maxFrame,
+		MaxIov:   maxIov,
+		Cost:     uct.Cost{Latency: 5 * time.Microsecond, Overhead: 5 * time.Microsecond, Bandwidth: 5e9},
+		Devices:  deviceNames(),
+	}
+	return uct.IfaceOps{
+		Query:          func() uct.IfaceAttr { return attr },
+		Address:        i.ownAddress,
+		Reachable:      reachable,
+		Connect:        i.connect,
+		Listen:         i.listen,
+		Dial:           i.dial,
+		Progress:       i.progress,
+		ProgressActive: i.progressActive,
+		Arm:            i.arm,
+		EventFD:        i.driver.eventFD,
+		Close:          i.close,
+	}, nil
+}
+
+func (i *iface) progress() int {
+	n := i.inbox.run() + i.driver.poll()
+	if c := i.focus.conn; c != nil && !c.watched {
+		n += c.service()
+	}
+	i.focus.age()
+	return n
+}
+
+func (i *iface) progressActive() int {
+	switch {
+	case i.focus.crowded > 0:
+		return i.inbox.run() + i.driver.poll()
+	case i.focus.conn != nil:
+		return i.focus.conn.service()
+	}
+	return 0
+}
+
+func (i *iface) arm() error {
+	i.focus.relax()
+	return nil
+}
+
+var errClosed = fmt.Errorf("tcp: %w", net.ErrClosed)
+
+func (i *iface) close() error {
+	if i.closed {
+		return nil
+	}
+	i.closed = true
+	var errs []error
+	for l := i.listeners.Front(); l != nil; l = i.listeners.Front() {
+		errs = append(errs, l.close())
+	}
+	for c := i.conns.Front(); c != nil; c = i.conns.Front() {
+		errs = append(errs, c.close())
+	}
+	i.goroutines.Wait()
+	i.inbox.run() // what is left finds its owner closed, and lets go of its socket
+	return errors.Join(append(errs, i.driver.close())...)
+}
