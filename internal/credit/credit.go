@@ -1,0 +1,66 @@
+// Package credit bounds the memory that a peer's unreceived messages hold.
+//
+// A receiver announces a window. Each message takes its charge from the sender's
+// share of it, and the receiver gives charges back as it frees them. The charges
+// are part of the wire format.
+package credit
+
+import "fmt"
+
+const (
+	// envelope covers a queued message's record and its entries in the indexes.
+	envelope = 320
+
+	// MinWindow is the smallest window.
+	MinWindow = 1 << 10
+	// MaxWindow is the largest; no sum of charges within it overflows.
+	MaxWindow = 1 << 60
+)
+
+// Charge is the cost of a message of which the receiver may have to keep n bytes.
+// Buffers are rounded up by at most a quarter.
+func Charge(n int) int64 { return envelope + int64(n) + int64(n)/4 }
+
+// MaxEager returns the most bytes that a message may ask a receiver to keep.
+// Its charge is at most half of the window.
+func MaxEager(window int64) int64 { return (window/2 - envelope) / 5 * 4 }
+
+// Account is the receiver's view of one sender.
+type Account struct {
+	window int64
+	left   int64 // what the sender has, if nothing is in flight
+	freed  int64 // and not yet given back
+}
+
+// NewAccount returns the account of a sender that has the whole window.
+func NewAccount(window int64) Account { return Account{window: window, left: window} }
+
+// Take books an arrival. It fails if the sender has overdrawn.
+func (a *Account) Take(charge int64) error {
+	if charge > a.left {
+		return a.overdrawn(charge)
+	}
+	a.left -= charge
+	return nil
+}
+
+func (a *Account) overdrawn(charge int64) error {
+	return fmt.Errorf("a message needs %d bytes of credit, and the peer has %d", charge, a.left)
+}
+
+// Free books that a message holds no memory any more.
+func (a *Account) Free(charge int64) { a.freed += charge }
+
+// Plenty reports whether enough has been freed to be worth a message at once.
+func (a *Account) Plenty() bool { return a.freed >= a.window/4 }
+
+// Short reports whether the sender may be waiting for the little that has been
+// freed. It should get that soon, but need not get it piece by piece.
+func (a *Account) Short() bool { return a.freed > 0 && a.left < a.window/2 }
+
+// Freed returns what there is to give back.
+func (a *Account) Freed() int64 { return a.freed }
+
+// Returned books that all that was freed is on its way to the sender. Until
+// then the sender cannot spend it, so one that never reads comes to a stop.
+func (a *Account) Returned() { a.left, a.freed = a.left+a.freed, 0 }

@@ -1,0 +1,172 @@
+// Package match pairs tagged messages with receives.
+//
+// One kind of queue holds both. Most programs receive in the order sent, so a
+// search looks at the oldest few entries first, and entries are indexed by tag
+// only when that fails. Either way an exact tag costs amortized constant time.
+package match
+
+// scanLimit is how many entries are compared before the index is worth its hashing.
+const scanLimit = 4
+
+// shrinkAbove is the number of tags beyond which an emptied index is let go,
+// because a map never gives its memory back.
+const shrinkAbove = 1024
+
+// Entry is a message or a receive in a Queue. The zero Entry is in none.
+type Entry[T any] struct {
+	Tag    uint64
+	Ignore uint64 // bits of Tag that do not count
+	Value  *T
+
+	prev, next       *Entry[T] // all entries, oldest first
+	tagPrev, tagNext *Entry[T] // a ring of one tag's, or of the masked ones; nil until indexed
+	seq              uint64    // zero while in no queue
+}
+
+// Queued reports whether e is in a queue.
+func (e *Entry[T]) Queued() bool { return e.seq != 0 }
+
+// Next returns the entry after e, or nil.
+func (e *Entry[T]) Next() *Entry[T] { return e.next }
+
+func (e *Entry[T]) matches(tag, ignore uint64) bool {
+	return (e.Tag^tag)&^(e.Ignore|ignore) == 0
+}
+
+// Older returns whichever of a and b was pushed with the lower seq. Either may be nil.
+func Older[T any](a, b *Entry[T]) *Entry[T] {
+	if a == nil || b != nil && b.seq < a.seq {
+		return b
+	}
+	return a
+}
+
+// Queue holds entries in order of age. The zero Queue is empty.
+type Queue[T any] struct {
+	head, tail *Entry[T]
+	unindexed  *Entry[T] // this one and all after it are missing from the index
+	exact      map[uint64]*Entry[T]
+	masked     *Entry[T]
+	grown      bool // exact has been over shrinkAbove
+}
+
+// Front returns the oldest entry, or nil.
+func (q *Queue[T]) Front() *Entry[T] { return q.head }
+
+// Push appends e. seq is its age: positive, and above that of every entry before.
+func (q *Queue[T]) Push(e *Entry[T], seq uint64) {
+	e.seq, e.prev = seq, q.tail
+	if q.tail == nil {
+		q.head = e
+	} else {
+		q.tail.next = e
+	}
+	q.tail = e
+	if q.unindexed == nil {
+		q.unindexed = e
+	}
+}
+
+// Find returns the oldest entry that matches tag in every bit that neither side
+// ignores, or nil.
+func (q *Queue[T]) Find(tag, ignore uint64) *Entry[T] {
+	if e := q.head; e == nil || e.matches(tag, ignore) {
+		return e
+	}
+	return q.search(tag, ignore)
+}
+
+func (q *Queue[T]) search(tag, ignore uint64) *Entry[T] {
+	e := q.head
+	for n := 0; e != nil && (n < scanLimit || ignore != 0); n++ {
+		if e.matches(tag, ignore) {
+			return e
+		}
+		e = e.next
+	}
+	if e == nil {
+		return nil
+	}
+	q.index()
+	best := q.exact[tag]
+	for m := q.masked; m != nil && Older(best, m) == m; m = m.tagNext {
+		if m.matches(tag, 0) {
+			return m
+		}
+		if m.tagNext == q.masked {
+			break
+		}
+	}
+	return best
+}
+
+// Remove takes e, which must be in q, out of it.
+func (q *Queue[T]) Remove(e *Entry[T]) {
+	if e.tagNext != nil {
+		q.unindex(e)
+	} else if q.unindexed == e {
+		q.unindexed = e.next
+	}
+	if e.prev == nil {
+		q.head = e.next
+	} else {
+		e.prev.next = e.next
+	}
+	if e.next == nil {
+		q.tail = e.prev
+	} else {
+		e.next.prev = e.prev
+	}
+	e.prev, e.next, e.seq = nil, nil, 0
+}
+
+func (q *Queue[T]) index() {
+	if q.exact == nil {
+		q.exact = make(map[uint64]*Entry[T])
+	}
+	for e := q.unindexed; e != nil; e = e.next {
+		first := q.first(e)
+		if first == nil {
+			e.tagPrev, e.tagNext = e, e
+			q.setFirst(e, e)
+			continue
+		}
+		e.tagPrev, e.tagNext = first.tagPrev, first
+		first.tagPrev.tagNext, first.tagPrev = e, e
+	}
+	q.unindexed = nil
+	q.grown = q.grown || len(q.exact) > shrinkAbove
+}
+
+func (q *Queue[T]) unindex(e *Entry[T]) {
+	switch {
+	case e.tagNext == e:
+		q.setFirst(e, nil)
+	case e.tagPrev.seq > e.seq: // only the oldest of a ring follows a younger one
+		q.setFirst(e, e.tagNext)
+	}
+	e.tagPrev.tagNext, e.tagNext.tagPrev = e.tagNext, e.tagPrev
+	e.tagPrev, e.tagNext = nil, nil
+	if q.grown && len(q.exact) == 0 {
+		q.exact, q.grown = nil, false
+	}
+}
+
+// first returns the oldest entry of the ring that e belongs in.
+func (q *Queue[T]) first(e *Entry[T]) *Entry[T] {
+	if e.Ignore != 0 {
+		return q.masked
+	}
+	return q.exact[e.Tag]
+}
+
+func (q *Queue[T]) setFirst(e, first *Entry[T]) {
+	switch {
+	case e.Ignore != 0:
+		q.masked = first
+	case first == nil:
+		delete(q.exact, e.Tag)
+	default:
+		q.exact[e.Tag] = first
+	}
+}

@@ -1,0 +1,28 @@
+//go:build !linux
+
+package progress
+
+import (
+	"errors"
+	"fmt"
+)
+
+// parker puts one goroutine to sleep until wake is called.
+type parker struct{ woken chan struct{} }
+
+func newParker() (*parker, error) { return &parker{woken: make(chan struct{}, 1)}, nil }
+
+func (*parker) watch(int) error {
+	return fmt.Errorf("an event descriptor needs Linux: %w", errors.ErrUnsupported)
+}
+
+func (p *parker) sleep() { <-p.woken }
+
+func (p *parker) wake() {
+	select {
+	case p.woken <- struct{}{}:
+	default:
+	}
+}
+
+func (*parker) close() error { return nil }

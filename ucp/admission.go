@@ -1,0 +1,188 @@
+package ucp
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/weft/weft/am"
+	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/internal/ticket"
+	"github.com/weft/weft/internal/wire"
+	"github.com/weft/weft/uct"
+)
+
+// A dialer's handshake is dropped after admissionTimeout, or when maxAdmissions
+// newer ones are under way.
+const (
+	admissionTimeout = 15 * time.Second
+	maxAdmissions    = 4 * maxBacklog
+)
+
+// gate is what a ticket opens: a listener's own, or one made for a single dialer
+// that came by host:port and may move to another transport.
+type gate struct {
+	ticket   ticket.Ticket
+	listener *Listener
+	meeting  *admission // that dialer's; nil for a listener's own gate
+}
+
+// admission is the listening side of a handshake.
+type admission struct {
+	lane     *lane
+	via      *Listener // whose socket it came to; nil for an interface's address
+	gate     *gate     // nil before the Hello
+	peer     wire.GreetingFields
+	nonce    ticket.Token
+	skipped  []Skipped
+	rejected bool
+	age      time.Duration
+	link     list.Link[admission]
+}
+
+// admit starts the handshake on an endpoint that a transport has accepted.
+func (w *Worker) admit(r *resource, ops uct.EndpointOps, via *Listener) uct.Upcalls {
+	if w.admissions.Len() == maxAdmissions {
+		w.admissions.Front().fail(errors.New("too many handshakes are under way"))
+	}
+	a := &admission{via: via, nonce: ticket.NewToken(), skipped: slices.Clone(w.skipped)}
+	a.lane = w.newLane(r, a)
+	a.lane.ops = ops
+	w.admissions.PushBack(&a.link, a)
+	w.pulseWithin(admissionTimeout / checksPerTimeout)
+	return a.lane.upcalls()
+}
+
+func (w *Worker) expireAdmissions(elapsed time.Duration) {
+	for a := w.admissions.Front(); a != nil; {
+		next := a.link.Next()
+		if a.age += elapsed; a.age > admissionTimeout {
+			a.fail(fmt.Errorf("the handshake took over %v", admissionTimeout))
+		} else {
+			w.pulseWithin(admissionTimeout / checksPerTimeout)
+		}
+		a = next
+	}
+}
+
+func (a *admission) receive(id am.ID, header uint64, data []byte) error {
+	switch {
+	case a.rejected:
+	case id == wire.IDHello && a.gate == nil:
+		a.onHello(header, data)
+	case id == wire.IDSkip && a.gate != nil:
+		if s := wire.ParseSkip(data); len(a.skipped) < wire.MaxSkips {
+			a.skipped = addSkip(a.skipped, Skipped{s.Transport, s.Device, fmt.Errorf("at the dialer: %s", s.Reason)})
+		}
+	case id == wire.IDConfirm && a.gate != nil && len(data) == len(ticket.Token{}):
+		a.onConfirm(ticket.Token(data))
+	default:
+		return fmt.Errorf("message %d has no place in the handshake", id)
+	}
+	return nil
+}
+
+var errNoListener = errors.New("the listener has closed")
+
+func (a *admission) onHello(header uint64, data []byte) {
+	hello, err := wire.ParseGreeting(header, data)
+	if err != nil {
+		a.reject(wire.Refused, err)
+		return
+	}
+	w := a.lane.worker
+	welcome := w.greeting(a.nonce)
+	if hello.Gate == (ticket.Token{}) && a.via != nil {
+		welcome.Ticket = a.openGate(len(welcome.Bytes()))
+	} else {
+		a.gate = w.gates[hello.Gate]
+	}
+	if a.gate == nil || a.gate.listener.closed {
+		a.reject(wire.NotListened, errNoListener)
+		return
+	}
+	a.peer = hello.GreetingFields
+	welcome.Proof = a.gate.ticket.Proof(ticket.Listener, hello.Nonce, a.nonce)
+	welcome.Carries = a.lane.barred() == nil
+	a.lane.post(wire.IDWelcome, wire.Magic, welcome.Bytes())
+}
+
+// openGate makes a ticket for this dialer alone, with as many routes as fit in a
+// message behind used bytes.
+func (a *admission) openGate(used int) []byte {
+	t := ticket.New(a.via.ticket.Routes)
+	for len(t.Routes) > 0 && used+len(t.Bytes()) > a.lane.resource.attr.MaxShort {
+		t.Routes = t.Routes[:len(t.Routes)-1]
+	}
+	a.gate = &gate{ticket: t, listener: a.via, meeting: a}
+	a.lane.worker.gates[t.Gate] = a.gate
+	return t.Bytes()
+}
+
+func (a *admission) onConfirm(proof ticket.Token) {
+	w, g := a.lane.worker, a.gate
+	switch barred := a.lane.barred(); {
+	case !g.ticket.Proves(proof, ticket.Dialer, a.peer.Nonce, a.nonce):
+		a.reject(wire.Refused, errors.New("the ticket's secret is wrong"))
+	case g.listener.closed || w.gates[g.ticket.Gate] != g:
+		a.reject(wire.NotListened, errNoListener)
+	case barred != nil:
+		a.reject(wire.Refused, barred)
+	case g.listener.backlog.Len() >= maxBacklog:
+		a.reject(wire.Refused, fmt.Errorf("the listener's backlog of %d is full", maxBacklog))
+	default:
+		a.establish()
+	}
+}
+
+func (a *admission) establish() {
+	l, met := a.lane, a.lane.attr()
+	if meeting := a.gate.meeting; meeting != nil && meeting != a {
+		met = meeting.lane.attr()
+		meeting.fail(nil)
+	}
+	a.leave()
+	l.post(wire.IDReady, 0, nil)
+	l.greeting = true
+	skipped := slices.DeleteFunc(a.skipped, func(s Skipped) bool { return s.Transport == l.resource.name && s.Device == "" })
+	e, listener := l.worker.newEndpoint(l, a.peer, met, skipped), a.gate.listener
+	listener.backlog.PushBack(&e.inBacklog, e)
+	listener.pair()
+}
+
+// reject tells the dialer why, and leaves it to the dialer to hang up, so that the
+// reason is sure to arrive.
+func (a *admission) reject(kind wire.Refusal, reason error) {
+	a.rejected = true
+	a.log("dialer rejected", reason)
+	a.lane.post(wire.IDReject, uint64(kind), wire.Text(reason.Error()))
+}
+
+// fail ends the handshake; with no cause if the dialer has moved to another lane.
+func (a *admission) fail(cause error) {
+	if cause != nil && !a.rejected {
+		a.log("handshake failed", cause)
+	}
+	a.leave()
+	a.lane.close()
+}
+
+func (a *admission) leave() {
+	w := a.lane.worker
+	w.admissions.Remove(&a.link)
+	if a.gate != nil && a.gate.meeting == a {
+		delete(w.gates, a.gate.ticket.Gate)
+	}
+}
+
+func (a *admission) log(event string, cause error) {
+	a.lane.worker.cfg.log.Info(event, zap.String("transport", a.lane.resource.name), zap.Error(cause))
+}
+
+// greeting returns what w says of itself in every handshake.
+func (w *Worker) greeting(nonce ticket.Token) wire.Greeting {
+	return wire.Greeting{GreetingFields: wire.GreetingFields{Worker: w.id, Window: w.cfg.window, Timeout: w.cfg.timeout, Nonce: nonce}}
+}

@@ -1,0 +1,151 @@
+package ucp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/weft/weft/internal/credit"
+	"github.com/weft/weft/internal/setting"
+	"github.com/weft/weft/uct"
+)
+
+// Config tunes a Worker. The zero Config is the one to use, and the one that is
+// benchmarked. A zero field takes the environment variable named, then the default.
+type Config struct {
+	// Transports are the candidates. Nil means DefaultTransports().
+	Transports []uct.Transport
+	// Allow narrows them by name: "shm,tcp", or "^tcp" for all but. It limits what
+	// carries data, not how two workers first meet. WEFT_TRANSPORTS.
+	Allow string
+	// Devices narrows network devices alike: "lo", "^docker0". WEFT_DEVICES.
+	Devices string
+	// RendezvousThreshold is the size from which a tagged send finishes only once it
+	// is matched. By default the cost model decides, and never at 4 KiB or below.
+	// 1 exposes programs that rely on buffering. WEFT_RNDV_THRESH.
+	RendezvousThreshold int
+	// MaxUnexpected bounds the memory that each endpoint's unreceived tagged messages
+	// hold, bookkeeping included. At the bound its later ones wait, even if their
+	// receive is posted; cancel and close do not. A message that would take over half
+	// of it waits for its receive, whatever the sender's threshold. Default 8 MiB;
+	// at least 1 KiB.
+	MaxUnexpected int
+	// PeerTimeout is how long a peer may be silent before it is lost. A stopped
+	// process is silent; one that merely does not receive is not; time for which
+	// this process was stopped does not count. Default 30 s; negative means never.
+	PeerTimeout time.Duration
+	// Logger is silent by default. WEFT_LOG_LEVEL.
+	Logger *zap.Logger
+}
+
+const (
+	defaultMaxUnexpected = 8 << 20
+	defaultPeerTimeout   = 30 * time.Second
+	minPeerTimeout       = 3 * minBeat
+)
+
+// settings is a Config with the environment and the defaults applied.
+type settings struct {
+	transports     []uct.Transport
+	allow, devices filter
+	rendezvous     int           // 0: the cost model decides
+	window         int64         // MaxUnexpected
+	timeout        time.Duration // 0: never
+	log            *zap.Logger
+}
+
+// filter is a list of names, with where it was set, for errors to cite.
+type filter struct {
+	setting.Filter
+	source string
+}
+
+func (c Config) resolve() (settings, error) {
+	s := settings{
+		transports: c.Transports,
+		window:     min(int64(cmp.Or(c.MaxUnexpected, defaultMaxUnexpected)), credit.MaxWindow),
+		timeout:    max(cmp.Or(c.PeerTimeout, defaultPeerTimeout), 0),
+	}
+	if s.transports == nil {
+		s.transports = DefaultTransports()
+	}
+	var errs [6]error
+	s.allow, errs[0] = resolveAllow(c.Allow, s.transports)
+	s.devices, errs[1] = resolveFilter("Config.Devices", c.Devices, "WEFT_DEVICES")
+	s.rendezvous, errs[2] = resolveThreshold(c.RendezvousThreshold)
+	s.log, errs[3] = resolveLogger(c.Logger)
+	if s.window < credit.MinWindow {
+		errs[4] = fmt.Errorf("Config.MaxUnexpected is %d; the least is %d", c.MaxUnexpected, credit.MinWindow)
+	}
+	if s.timeout > 0 && s.timeout < minPeerTimeout {
+		errs[5] = fmt.Errorf("Config.PeerTimeout is %v; the least is %v", c.PeerTimeout, minPeerTimeout)
+	}
+	return s, errors.Join(errs[:]...)
+}
+
+func resolveFilter(field, value, variable string) (filter, error) {
+	if value == "" {
+		field, value = variable, os.Getenv(variable)
+	}
+	f := filter{source: fmt.Sprintf("%s=%q", field, value)}
+	var err error
+	if f.Filter, err = setting.ParseFilter(value); err != nil {
+		return filter{}, fmt.Errorf("%s: %w", f.source, err)
+	}
+	return f, nil
+}
+
+func resolveAllow(value string, candidates []uct.Transport) (filter, error) {
+	var names []string
+	for _, t := range candidates {
+		if slices.Contains(names, t.Name) {
+			return filter{}, fmt.Errorf("Config.Transports has two transports named %q", t.Name)
+		}
+		names = append(names, t.Name)
+	}
+	f, err := resolveFilter("Config.Allow", value, "WEFT_TRANSPORTS")
+	for k, name := range f.Names {
+		f.Names[k] = strings.ToLower(name)
+		if !slices.Contains(names, f.Names[k]) && !slices.Contains(wellKnown, f.Names[k]) {
+			return filter{}, fmt.Errorf("%s: unknown transport %q; there are %s", f.source, name, strings.Join(names, ", "))
+		}
+	}
+	return f, err
+}
+
+func resolveThreshold(field int) (int, error) {
+	const variable = "WEFT_RNDV_THRESH"
+	if field < 0 {
+		return 0, fmt.Errorf("Config.RendezvousThreshold is %d; it cannot be negative", field)
+	}
+	value := strings.TrimSpace(os.Getenv(variable))
+	if field > 0 || value == "" || strings.EqualFold(value, "auto") {
+		return field, nil
+	}
+	size, err := setting.ParseSize(value)
+	if err != nil {
+		return 0, fmt.Errorf("%s=%q: %w", variable, value, err)
+	}
+	return size, nil
+}
+
+func resolveLogger(field *zap.Logger) (*zap.Logger, error) {
+	const variable = "WEFT_LOG_LEVEL"
+	value := strings.TrimSpace(os.Getenv(variable))
+	if field != nil || value == "" {
+		return cmp.Or(field, zap.NewNop()), nil
+	}
+	level, err := zapcore.ParseLevel(strings.ToLower(value))
+	if err != nil {
+		return nil, fmt.Errorf("%s=%q: want debug, info, warn or error", variable, value)
+	}
+	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level)).Named("weft"), nil
+}

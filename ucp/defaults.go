@@ -1,0 +1,18 @@
+package ucp
+
+import (
+	"github.com/weft/weft/transports/self"
+	"github.com/weft/weft/transports/shm"
+	"github.com/weft/weft/transports/tcp"
+	"github.com/weft/weft/uct"
+)
+
+// DefaultTransports returns self, shm and tcp. One that this system lacks is passed
+// over, and [Endpoint.Plan] says why.
+func DefaultTransports() []uct.Transport {
+	return []uct.Transport{self.Transport(), shm.Transport(), tcp.Transport()}
+}
+
+// wellKnown are the names that Config.Allow takes whatever the candidates are, so
+// that one setting can serve every build and program of a cluster.
+var wellKnown = []string{"rc", "self", "shm", "tcp"}

@@ -1,0 +1,216 @@
+package ucp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/weft/weft/internal/ticket"
+	"github.com/weft/weft/uct"
+)
+
+// routePatience is how long a dial waits for an answer on one transport while it
+// has another to try, and the least that it waits on the last.
+const routePatience = 5 * time.Second
+
+// Dial connects to a host:port or a ticket, then moves to the best transports that
+// reach that peer. Each Dial makes a new endpoint; ctx covers the dial alone. A peer
+// that does not answer within PeerTimeout, or five seconds if that is longer, is
+// unreachable.
+func (w *Worker) Dial(ctx context.Context, addr string) (*Endpoint, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, opError("dial", nil, err)
+	}
+	d := &dial{worker: w, skipped: slices.Clone(w.skipped)}
+	err := d.parse(addr)
+	if err != nil {
+		return nil, opError("dial", nil, err)
+	}
+	w.lock()
+	defer w.unlock()
+	e, err := d.run(ctx)
+	switch {
+	case err == nil:
+		e.join()
+		return e, nil
+	case w.closed:
+		err = net.ErrClosed
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case !errors.Is(err, ErrRejected):
+		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	return nil, opError("dial", nil, err)
+}
+
+// dial is one call of Dial.
+type dial struct {
+	worker   *Worker
+	hostport string // empty for a ticket
+	ticket   ticket.Ticket
+	meeting  *attempt // at the host:port
+	met      uct.EndpointAttr
+	skipped  []Skipped
+}
+
+// maxQuoted is the longest malformed address that an error quotes. A longer one may
+// be a mangled ticket, which holds a secret.
+const maxQuoted = 48
+
+func (d *dial) parse(addr string) (err error) {
+	if ticket.Resembles(addr) {
+		d.ticket, err = ticket.Parse(addr)
+		return err
+	}
+	_, port, err := net.SplitHostPort(addr)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	if err == nil && port == "" {
+		err = &net.AddrError{Err: "missing port in address", Addr: addr}
+	}
+	if err != nil && len(addr) > maxQuoted {
+		return fmt.Errorf("an address of %d characters is neither a host:port nor a ticket", len(addr))
+	}
+	if err != nil {
+		return fmt.Errorf("neither a host:port nor a ticket: %w", err)
+	}
+	d.hostport = addr
+	return nil
+}
+
+// patience is how long the dial waits when it has nothing else to try.
+func (d *dial) patience() time.Duration {
+	if timeout := d.worker.cfg.timeout; timeout > 0 {
+		return max(timeout, routePatience)
+	}
+	return 0
+}
+
+func (d *dial) run(ctx context.Context) (*Endpoint, error) {
+	if d.hostport != "" {
+		if err := d.meet(ctx); err != nil {
+			return nil, err
+		}
+		defer func() {
+			if d.meeting.lane.endpoint == nil {
+				d.meeting.fail(nil)
+			}
+		}()
+	}
+	candidates := d.candidates()
+	for k, c := range candidates {
+		patience := routePatience
+		if k == len(candidates)-1 {
+			patience = d.patience()
+		}
+		e, err := d.try(ctx, c, patience, candidates[k+1:])
+		if err == nil || ctx.Err() != nil || errors.Is(err, ErrRejected) {
+			return e, err
+		}
+		d.skipped = addSkip(d.skipped, Skipped{Transport: c.resource.name, Reason: err})
+	}
+	return nil, reasons(d.skipped)
+}
+
+// meet greets the listener at the host:port, and gets a ticket from it.
+func (d *dial) meet(ctx context.Context) error {
+	r, err := d.worker.meetingPlace()
+	if err != nil {
+		return err
+	}
+	d.meeting, err = d.worker.greet(ctx, r, ticket.Token{}, d.patience(), func(up uct.Upcalls) (uct.EndpointOps, error) {
+		return r.ops.Dial(d.hostport, up)
+	})
+	if err != nil {
+		return err
+	}
+	d.met = d.meeting.lane.attr()
+	if d.ticket, err = ticket.FromBytes(d.meeting.welcome.Ticket); err != nil {
+		d.meeting.fail(err)
+		return fmt.Errorf("the listener's welcome: %w", err)
+	}
+	return nil
+}
+
+// candidate is a way to reach the peer.
+type candidate struct {
+	resource *resource
+	address  []byte // nil for the connection on which the workers met
+}
+
+// candidates returns the transports that are worth trying, the best first, and
+// notes why the others are not.
+func (d *dial) candidates() []candidate {
+	var found []candidate
+	for _, r := range d.worker.resources {
+		if !r.carries {
+			continue
+		}
+		if m := d.meeting; m != nil && m.lane.resource == r {
+			err := m.barred()
+			if err == nil {
+				found = append(found, candidate{resource: r})
+				continue
+			}
+			if d.met.Device != "" {
+				d.skipped = addSkip(d.skipped, Skipped{Transport: r.name, Device: d.met.Device, Reason: err})
+			}
+		}
+		err := errors.New("the peer does not offer it")
+		for _, route := range d.ticket.Routes {
+			if route.Transport == r.name {
+				if err = r.ops.Reachable(route.Address); err == nil {
+					found = append(found, candidate{r, route.Address})
+					break
+				}
+			}
+		}
+		if err != nil {
+			d.skipped = addSkip(d.skipped, Skipped{Transport: r.name, Reason: err})
+		}
+	}
+	return found
+}
+
+// try makes an endpoint on c, in preference to the slower candidates.
+func (d *dial) try(ctx context.Context, c candidate, patience time.Duration, slower []candidate) (*Endpoint, error) {
+	a := d.meeting
+	if c.address != nil {
+		var err error
+		if a, err = d.greetByTicket(ctx, c, patience); err != nil {
+			return nil, err
+		}
+	}
+	if a.met = d.met; d.meeting == nil {
+		a.met = a.lane.attr()
+	}
+	a.skipped = slices.Clone(d.skipped)
+	for _, s := range slower {
+		a.skipped = addSkip(a.skipped, Skipped{Transport: s.resource.name, Reason: fmt.Errorf("slower than %s", c.resource.name)})
+	}
+	// Once the listener has the Confirm it may have made its endpoint, so it is too
+	// late to hurry on to another transport.
+	return a.confirm(ctx, d.ticket, d.patience())
+}
+
+// greetByTicket returns an attempt whose peer has proved to be the ticket's listener.
+func (d *dial) greetByTicket(ctx context.Context, c candidate, patience time.Duration) (*attempt, error) {
+	a, err := d.worker.greet(ctx, c.resource, d.ticket.Gate, patience, func(up uct.Upcalls) (uct.EndpointOps, error) {
+		return c.resource.ops.Connect(c.address, up)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err = a.barred(); !d.ticket.Proves(a.welcome.Proof, ticket.Listener, a.nonce, a.welcome.Nonce) {
+		err = errors.New("the worker that answered does not know the ticket's secret")
+	}
+	if err != nil {
+		a.fail(err)
+		return nil, err
+	}
+	return a, nil
+}

@@ -1,0 +1,153 @@
+package ucp
+
+import (
+	"context"
+	"io"
+	"net"
+
+	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/match"
+)
+
+// Tag labels a message. One endpoint's messages match in the order sent, whatever
+// their size or transport, and the oldest matching receive wins.
+type Tag uint64
+
+// Match selects tags equal to Tag in every bit that is not set in Ignore. The
+// zero Match selects tag 0 alone.
+type Match struct{ Tag, Ignore Tag }
+
+// Any matches every tag.
+func Any() Match { return Match{Ignore: ^Tag(0)} }
+
+// Info describes a finished operation. From and Tag are set once a receive has
+// matched, even if it then fails.
+type Info struct {
+	From *Endpoint
+	Tag  Tag
+	N    int // bytes placed or sent
+	Size int // the message's own length
+}
+
+// tagQueues are an endpoint's or a worker's. An unexpected message is in both its
+// endpoint's and the worker's; a receive is in one.
+type tagQueues struct {
+	posted     match.Queue[request]
+	unexpected match.Queue[arrival]
+}
+
+// Recv takes one message from this peer. One longer than b fills b, is consumed,
+// and gives ErrTruncated; its sender succeeds. So StartRecv(m, nil) disposes of a
+// reply that is no longer wanted.
+func (e *Endpoint) Recv(ctx context.Context, m Match, b []byte) (Info, error) {
+	return e.worker.recv(ctx, e, m, b)
+}
+
+// StartRecv starts a Recv. b is the library's until the request has finished.
+func (e *Endpoint) StartRecv(m Match, b []byte) Request { return e.worker.startRecv(e, m, b) }
+
+// Recv takes one message from any peer. A peer's end fails it only if it had matched.
+func (w *Worker) Recv(ctx context.Context, m Match, b []byte) (Info, error) {
+	return w.recv(ctx, nil, m, b)
+}
+
+// StartRecv starts a Recv. b is the library's until the request has finished.
+func (w *Worker) StartRecv(m Match, b []byte) Request { return w.startRecv(nil, m, b) }
+
+func (w *Worker) recv(ctx context.Context, e *Endpoint, m Match, b []byte) (Info, error) {
+	if err := ctx.Err(); err != nil {
+		return Info{}, opError("recv", e, err)
+	}
+	w.lock()
+	info, err := w.collect(ctx, w.post(kindRecv, e, m, b))
+	w.unlock()
+	return info, err
+}
+
+func (w *Worker) startRecv(e *Endpoint, m Match, b []byte) Request {
+	w.lock()
+	r := w.post(kindRecv, e, m, b)
+	req := Request{op: r, gen: r.gen, size: noSize}
+	w.unlock()
+	return req
+}
+
+// queuesOf returns e's queues, or the worker's if e is nil.
+func (w *Worker) queuesOf(e *Endpoint) *tagQueues {
+	if e == nil {
+		return &w.tags
+	}
+	return &e.tags
+}
+
+// post starts a receive or a probe, from e or, if e is nil, from any peer.
+func (w *Worker) post(kind requestKind, e *Endpoint, m Match, b []byte) *request {
+	if w.closed || e != nil && e.refusal() != nil {
+		return w.failed(kind, e, net.ErrClosed)
+	}
+	r, q := w.newRequest(kind, e, b), w.queuesOf(e)
+	if found := q.unexpected.Find(uint64(m.Tag), uint64(m.Ignore)); found != nil {
+		found.Value.dequeue()
+		found.Value.handTo(r)
+	} else if e != nil && e.err != nil {
+		r.finish(e.endOfMessages())
+	} else {
+		w.seq++
+		r.posted.Tag, r.posted.Ignore, r.posted.Value = uint64(m.Tag), uint64(m.Ignore), r
+		q.posted.Push(&r.posted, w.seq)
+	}
+	return r
+}
+
+// endOfMessages is the error of a receive that finds nothing on an ended endpoint.
+func (e *Endpoint) endOfMessages() error {
+	if e.err == ErrPeerClosed { //nolint:errorlint // set bare, and only by the peer's close
+		return io.EOF
+	}
+	return e.err
+}
+
+// takePosted removes and returns the oldest receive for a message from e, or nil.
+func (e *Endpoint) takePosted(tag uint64) *request {
+	w := e.worker
+	found := e.tags.posted.Find(tag, 0)
+	if w.tags.posted.Front() != nil && e.joined {
+		found = match.Older(found, w.tags.posted.Find(tag, 0))
+	}
+	if found == nil {
+		return nil
+	}
+	w.queuesOf(found.Value.endpoint).posted.Remove(found)
+	return found.Value
+}
+
+// fill completes a receive with a whole message.
+func (r *request) fill(from *Endpoint, tag uint64, payload []byte) {
+	r.info = Info{From: from, Tag: Tag(tag), Size: len(payload)}
+	r.filled(cpu.Copy(r.buf, payload))
+}
+
+// filled completes a receive that has all of its message that it can hold.
+func (r *request) filled(n int) {
+	if r.info.N = n; n < r.info.Size {
+		r.finish(ErrTruncated)
+	} else {
+		r.finish(nil)
+	}
+}
+
+func (w *Worker) cancelRecv(r *request, cause error) {
+	if r.posted.Queued() {
+		w.queuesOf(r.endpoint).posted.Remove(&r.posted)
+	} else {
+		r.arrival.discard()
+	}
+	r.finish(cause)
+}
+
+func (w *Worker) failPosted(q *tagQueues, err error) {
+	for found := q.posted.Front(); found != nil; found = q.posted.Front() {
+		q.posted.Remove(found)
+		found.Value.finish(err)
+	}
+}

@@ -1,0 +1,290 @@
+package ucp
+
+import (
+	"context"
+
+	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/internal/match"
+	"github.com/weft/weft/internal/progress"
+)
+
+// Request is a started operation: a small value. The zero Request is finished. One
+// that nobody waits for still proceeds and leaks nothing; its error goes unseen,
+// and a send's buffer is free once a Flush returns nil.
+type Request struct {
+	_   [0]func()
+	op  *request // nil if it finished at once
+	gen uint64   // op's while it is this operation's
+
+	// size is a send's length, or noSize. It is all there is to a successful send's
+	// result, so such an op is recycled without a Wait; a failed send's never is.
+	size int
+}
+
+const noSize = -1
+
+// Wait returns the result. If ctx ends first it cancels the operation (rules 3, 4).
+// A second Wait never returns another operation's result: it repeats a send's,
+// and fails for a receive.
+func (r Request) Wait(ctx context.Context) (Info, error) {
+	if r.op == nil {
+		return Info{N: r.size, Size: r.size}, nil
+	}
+	w := r.op.worker
+	w.lock()
+	if r.live() && r.op.waited {
+		r.waitBehind(ctx)
+	}
+	if !r.live() || r.op.waited {
+		info, err := r.leftover()
+		w.unlock()
+		return info, err
+	}
+	info, err := w.collect(ctx, r.op)
+	w.unlock()
+	return info, err
+}
+
+// live reports whether op still stands for this operation. For a send that is
+// held in a batch, asking is the cue to let it leave.
+func (r Request) live() bool {
+	if r.op.kind == kindBatch && r.op.gen == r.gen {
+		r.op.lane.endBatch()
+	}
+	return r.op.gen == r.gen
+}
+
+// waitBehind waits for an operation that another goroutine is waiting for too.
+func (r Request) waitBehind(ctx context.Context) {
+	w, done := r.op.worker, r.op.doneChan()
+	w.unlock()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	w.lock()
+	if r.live() && !r.op.waiter.Done() {
+		w.cancel(r.op, ctx.Err())
+	}
+}
+
+// leftover is the result of a finished operation that is not this Wait's to collect.
+func (r Request) leftover() (Info, error) {
+	switch {
+	case r.size == noSize:
+		return Info{}, opError("wait", nil, errWaited)
+	case r.op.gen == r.gen:
+		return r.op.result()
+	}
+	return Info{N: r.size, Size: r.size}, nil
+}
+
+// Ready makes progress, and reports whether Wait would return at once.
+func (r Request) Ready() bool {
+	if r.op == nil {
+		return true
+	}
+	w := r.op.worker
+	w.lock()
+	defer w.unlock()
+	if r.live() && !r.op.waiter.Done() {
+		w.endBatches(true)
+		w.engine.Poll()
+	}
+	return !r.live() || r.op.waiter.Done()
+}
+
+// Done is closed when Wait would return at once. It is for select, and may allocate.
+func (r Request) Done() <-chan struct{} {
+	if r.op == nil {
+		return closedChan
+	}
+	w := r.op.worker
+	w.lock()
+	defer w.unlock()
+	if !r.live() {
+		return closedChan
+	}
+	w.endBatches(true)
+	return r.op.doneChan()
+}
+
+var closedChan = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+type requestKind uint8
+
+const (
+	kindSend requestKind = iota
+	kindRecv
+	kindProbe
+	kindFlush
+	kindShutdown
+	kindAccept
+	kindDial
+	kindBatch
+)
+
+var opNames = [...]string{"send", "recv", "probe", "flush", "shutdown", "accept", "dial", "send"}
+
+// request is an operation that has not finished at once.
+type request struct {
+	worker    *Worker
+	gen       uint64
+	kind      requestKind
+	waited    bool // a goroutine is in await
+	cancelled bool
+	waiter    progress.Waiter
+	done      chan struct{} // made on demand
+
+	endpoint *Endpoint // nil for a worker's own receive; the result of an accept
+	buf      []byte
+	info     Info
+	err      error
+
+	posted  match.Entry[request] // a receive's or probe's place, until it matches
+	arrival *arrival             // what it matched
+
+	queue   *list.List[request] // the one that inQueue is in
+	inQueue list.Link[request]
+	inOrder list.Link[request] // in the endpoint's unfinished sends and flushes
+	outbound
+	mark uint64 // the acknowledgement that a flush waits for
+	lane *lane  // a batch's
+}
+
+func (w *Worker) newRequest(kind requestKind, e *Endpoint, buf []byte) *request {
+	r := w.requests.get()
+	r.worker, r.kind, r.endpoint, r.buf = w, kind, e, buf
+	return r
+}
+
+// failed returns a request that has finished with err.
+func (w *Worker) failed(kind requestKind, e *Endpoint, err error) *request {
+	r := w.newRequest(kind, e, nil)
+	r.finish(err)
+	return r
+}
+
+func (w *Worker) recycle(r *request) {
+	r.gen++
+	r.waiter.Reset()
+	r.cancelled, r.endpoint, r.arrival, r.info, r.err = false, nil, nil, Info{}, nil
+	w.requests.put(r)
+}
+
+// moveTo puts r at the end of q, and takes it off the queue that it was in. A nil
+// q only takes it off.
+func (r *request) moveTo(q *list.List[request]) {
+	if r.queue != nil {
+		r.queue.Remove(&r.inQueue)
+	}
+	if r.queue = q; q != nil {
+		q.PushBack(&r.inQueue, r)
+	}
+}
+
+// finish completes r, which holds no buffer from then on.
+func (r *request) finish(err error) {
+	r.err, r.buf = err, nil
+	if r.queue != nil {
+		r.moveTo(nil)
+	}
+	engine := r.worker.engine
+	engine.Signal(&r.waiter)
+	if r.done != nil {
+		close(r.done)
+		r.done = nil
+		engine.AddWatcher(-1)
+	}
+}
+
+func (r *request) doneChan() <-chan struct{} {
+	if r.waiter.Done() {
+		return closedChan
+	}
+	if r.done == nil {
+		r.done = make(chan struct{})
+		r.worker.engine.AddWatcher(1)
+	}
+	return r.done
+}
+
+func (r *request) result() (Info, error) {
+	if r.err == nil {
+		return r.info, nil
+	}
+	e := r.endpoint
+	if e == nil {
+		e = r.info.From
+	}
+	return r.info, opError(opNames[r.kind], e, r.err)
+}
+
+// collect waits for r, and returns its result in exchange for it.
+func (w *Worker) collect(ctx context.Context, r *request) (Info, error) {
+	if !r.waiter.Done() {
+		w.await(ctx, r)
+	}
+	info, err := r.result()
+	if err == nil || r.kind != kindSend {
+		w.recycle(r)
+	}
+	return info, err
+}
+
+// await returns once r has finished, if need be by cancelling it when ctx ends.
+func (w *Worker) await(ctx context.Context, r *request) {
+	r.waited = true
+	if w.due.Len()+w.held.Len() > 0 {
+		w.runAgenda()
+		w.endBatches(true)
+	}
+	if !r.waiter.Done() {
+		if err := w.engine.Wait(ctx, &r.waiter); err != nil {
+			w.cancel(r, err)
+		}
+	}
+	r.waited = false
+}
+
+// cancel finishes r with cause, unless giving its buffer back completes it.
+func (w *Worker) cancel(r *request, cause error) {
+	r.cancelled = true
+	switch r.kind {
+	case kindSend:
+		r.endpoint.cancelSend(r, cause)
+	case kindRecv, kindProbe:
+		w.cancelRecv(r, cause)
+	case kindFlush, kindShutdown:
+		r.endpoint.cancelFlush(r, cause)
+	default:
+		r.finish(cause)
+	}
+}
+
+// maxFree bounds a freeList. It is above the number of messages that one endpoint's
+// default MaxUnexpected admits.
+const maxFree = 1 << 15
+
+// freeList recycles Ts, so that a steady flow of operations allocates nothing.
+type freeList[T any] struct{ free []*T }
+
+func (f *freeList[T]) get() *T {
+	last := len(f.free) - 1
+	if last < 0 {
+		return new(T)
+	}
+	v := f.free[last]
+	f.free[last], f.free = nil, f.free[:last]
+	return v
+}
+
+func (f *freeList[T]) put(v *T) {
+	if len(f.free) < maxFree {
+		f.free = append(f.free, v)
+	}
+}

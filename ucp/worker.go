@@ -1,0 +1,170 @@
+package ucp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/weft/weft/am"
+	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/internal/progress"
+	"github.com/weft/weft/internal/ticket"
+)
+
+// Worker owns transports and endpoints. One serves a process; one per core
+// scales the message rate. It admits nobody until it listens.
+type Worker struct {
+	// engine's lock guards all that can change in the worker, and in its
+	// listeners, endpoints, lanes and requests.
+	engine *progress.Engine
+	closed bool
+
+	tags     tagQueues
+	seq      uint64 // the age of the newest entry in any tag queue
+	requests freeList[request]
+	arrivals freeList[arrival]
+	buffers  am.Pool
+
+	agenda
+	resources []*resource // the lowest latency first
+	skipped   []Skipped   // transports that carry no data for this worker
+
+	endpoints  list.List[Endpoint] // until both closed and without a lane
+	listeners  list.List[Listener]
+	gates      map[ticket.Token]*gate
+	admissions list.List[admission] // handshakes with dialers, oldest first
+	attempts   list.List[attempt]   // handshakes with listeners
+	pulse      pulse
+
+	id        ticket.Token
+	cfg       settings
+	closeOnce sync.Once
+}
+
+// NewWorker opens the transports that cfg allows. It fails if a setting is
+// malformed or no transport is left.
+func NewWorker(cfg Config) (*Worker, error) {
+	w, err := newWorker(cfg)
+	return w, opError("new worker", nil, err)
+}
+
+func newWorker(cfg Config) (*Worker, error) {
+	s, err := cfg.resolve()
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{id: ticket.NewToken(), cfg: s, gates: make(map[ticket.Token]*gate)}
+	if w.engine, err = progress.New(progress.Source{Poll: w.poll, Arm: w.arm}); err != nil {
+		return nil, err
+	}
+	if err := w.openResources(); err != nil {
+		return nil, errors.Join(err, w.closeResources(), w.engine.Close())
+	}
+	w.engine.Start()
+	return w, nil
+}
+
+// Shutdown closes the listeners, shuts every endpoint down, then closes. An
+// endpoint that has ended counts as failed only if sends of ours may not have
+// reached the peer. If ctx ends first, the worker stays open.
+func (w *Worker) Shutdown(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return opError("shutdown", nil, err)
+	}
+	w.lock()
+	if w.closed {
+		w.unlock()
+		return opError("shutdown", nil, net.ErrClosed)
+	}
+	errs := []error{w.closeListeners()}
+	var shutdowns []*request
+	for _, e := range w.allEndpoints() {
+		shutdowns = append(shutdowns, e.startShutdown())
+	}
+	cut := false
+	for _, r := range shutdowns {
+		w.await(ctx, r)
+		switch e := r.endpoint; {
+		case r.cancelled:
+			cut = true
+		case !e.confirmed() || e.cutShort:
+			errs = append(errs, opError("shutdown", e, r.err))
+		}
+	}
+	w.unlock()
+	if cut {
+		return errors.Join(append(errs, opError("shutdown", nil, ctx.Err()))...)
+	}
+	return errors.Join(append(errs, w.Close())...)
+}
+
+// closeGrace is how long Close lets completed sends leave.
+const closeGrace = time.Second
+
+// Close closes listeners and endpoints, leaving no goroutine or descriptor. It
+// gives completed sends a second to leave, and returns an error if it abandons
+// any. It may be called again.
+func (w *Worker) Close() (err error) {
+	w.closeOnce.Do(func() { err = opError("close", nil, errors.Join(w.stop(), w.engine.Close())) })
+	return err
+}
+
+func (w *Worker) stop() error {
+	w.lock()
+	defer w.unlock()
+	w.closed = true
+	errs := []error{w.closeListeners()}
+	for a := w.attempts.Front(); a != nil; a = w.attempts.Front() {
+		a.fail(net.ErrClosed)
+	}
+	w.failPosted(&w.tags, net.ErrClosed)
+
+	endpoints := w.allEndpoints()
+	for _, e := range endpoints {
+		e.close()
+	}
+	grace, cancel := context.WithTimeout(context.Background(), closeGrace)
+	defer cancel()
+	abandoned := 0
+	for _, e := range endpoints {
+		if e.awaitsCloseAck() {
+			r := e.startShutdown()
+			if w.await(grace, r); r.cancelled && !e.confirmed() {
+				abandoned++
+			}
+		}
+	}
+	if abandoned > 0 {
+		errs = append(errs, fmt.Errorf("abandoned completed sends on %d endpoints: their peers did not confirm them within %v", abandoned, closeGrace))
+	}
+
+	w.runAgenda()
+	for _, e := range endpoints {
+		e.lose(net.ErrClosed)
+	}
+	for a := w.admissions.Front(); a != nil; a = w.admissions.Front() {
+		a.fail(net.ErrClosed)
+	}
+	w.pulse.stop()
+	return errors.Join(append(errs, w.closeResources())...)
+}
+
+func (w *Worker) closeListeners() error {
+	var errs []error
+	for l := w.listeners.Front(); l != nil; l = w.listeners.Front() {
+		errs = append(errs, l.close())
+	}
+	return errors.Join(errs...)
+}
+
+// allEndpoints returns a copy of the list, for loops that change it.
+func (w *Worker) allEndpoints() []*Endpoint {
+	all := make([]*Endpoint, 0, w.endpoints.Len())
+	for e := w.endpoints.Front(); e != nil; e = e.inWorker.Next() {
+		all = append(all, e)
+	}
+	return all
+}
