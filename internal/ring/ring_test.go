@@ -1,0 +1,150 @@
+package ring
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/am"
+	"github.com/weft/weft/uct"
+)
+
+const slotsAt = 4096
+
+func pair(mem []byte) (Producer, Consumer) {
+	return NewProducer(mem, func() {}), NewConsumer(mem, func() {})
+}
+
+func ignore(am.ID, uint64, []byte) bool { return true }
+
+func TestVersion1(t *testing.T) {
+	require.Equal(t, slotsAt+256*64+1<<20, Size)
+	mem := make([]byte, Size)
+	p, c := pair(mem)
+	require.True(t, c.Arm())
+	require.False(t, p.Arm())
+	require.Equal(t, []byte{1, 1}, []byte{mem[128], mem[256]})
+
+	require.True(t, p.Send(0x0102, 3, []byte{4}))
+	require.True(t, p.Send(5, 6, make([]byte, 49)))
+	require.True(t, p.Send(7, 8, bytes.Repeat([]byte{9}, publishBytes)))
+	slot := func(n int) string { return hex.EncodeToString(mem[slotsAt+64*n:][:24]) }
+	require.Equal(t, "0100000201010000"+"0300000000000000"+"0400000000000000", slot(0))
+	require.Equal(t, "3100000500020000"+"0600000000000000"+"0000000000000000", slot(1))
+	require.Equal(t, "0000010700030000"+"0800000000000000"+"4000000000000000", slot(2))
+	require.Equal(t, byte(9), mem[slotsAt+256*64+64])
+
+	_, err := c.Poll(ignore)
+	require.NoError(t, err)
+	require.Equal(t, "0300000000000000"+"4000010000000000", hex.EncodeToString(mem[:16]))
+}
+
+// Both sides sleep whenever they can, so a lost bell stops the test. The ring is
+// on the heap, where the race detector checks its ordering.
+func TestDeliversInOrderAndLosesNoBell(t *testing.T) {
+	const messages = 30_000
+	pattern := make([]byte, MaxPayload+messages)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(pattern)
+	payload := func(n uint64) []byte {
+		rng := rand.New(rand.NewPCG(n, 0))
+		if n/1000%4 != 0 {
+			return pattern[n:][:rng.IntN(2*inline)]
+		}
+		return pattern[n:][:rng.IntN(MaxPayload>>rng.IntN(12)+1)]
+	}
+	data, room := make(chan struct{}, 1), make(chan struct{}, 1)
+	bell := func(c chan struct{}) func() {
+		return func() {
+			select {
+			case c <- struct{}{}:
+			default:
+			}
+		}
+	}
+	mem := make([]byte, Size)
+	p, c := NewProducer(mem, bell(data)), NewConsumer(mem, bell(room))
+	go func() {
+		for n := range uint64(messages) {
+			for !p.Send(am.ID(n), n, payload(n)) {
+				if p.Arm() {
+					<-room
+				}
+			}
+		}
+	}()
+	watchdog := time.After(time.Minute)
+	for next := uint64(0); next < messages; {
+		n, err := c.Poll(func(id am.ID, header uint64, got []byte) bool {
+			if id != am.ID(next) || header != next || !bytes.Equal(got, payload(next)) {
+				t.Fatalf("message %d came as id %d, header %d, %d bytes", next, id, header, len(got))
+			}
+			next++
+			return next%7 != 0
+		})
+		require.NoError(t, err)
+		if n == 0 && c.Arm() {
+			select {
+			case <-data:
+			case <-watchdog:
+				t.Fatalf("both sides sleep at message %d", next)
+			}
+		}
+	}
+}
+
+func TestSequenceNumbersWrap(t *testing.T) {
+	p, c := pair(make([]byte, Size))
+	const start = 1<<(64-seqShift) - 2*Slots
+	p.sent, c.read, c.readPublished = start, start, start
+	c.publish()
+	for range 4 * Slots {
+		require.False(t, c.Ready())
+		require.True(t, p.Send(0, 0, nil))
+		n, err := c.Poll(ignore)
+		require.NoError(t, err)
+		require.Equal(t, 1, n)
+	}
+}
+
+func TestImpossibleLengthIsRefused(t *testing.T) {
+	for _, claim := range []struct{ size, position uint64 }{{MaxPayload + 1, 0}, {sizeMask, 0}, {100, bulkSize - 99}} {
+		mem := make([]byte, Size)
+		binary.LittleEndian.PutUint64(mem[slotsAt:], sequence(0)|claim.size)
+		binary.LittleEndian.PutUint64(mem[slotsAt+16:], claim.position)
+		_, c := pair(mem)
+		n, err := c.Poll(ignore)
+		require.ErrorIs(t, err, uct.ErrProtocol)
+		require.ErrorContains(t, err, "slot claims")
+		require.Zero(t, n)
+	}
+}
+
+// Whatever the peer writes over the cursors and slots, neither side leaves its memory.
+func FuzzScribble(f *testing.F) {
+	f.Add([]byte{}, []byte{8, 0, 0, 0, 0, 1, 0, 0})
+	f.Add(bytes.Repeat([]byte{0x7f}, 16), []byte{0xff, 0xff, 3, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0xff})
+	mem := make([]byte, Size)
+	f.Fuzz(func(t *testing.T, cursors, slots []byte) {
+		clear(mem[:slotsAt+Slots*line])
+		copy(mem[:slotsAt], cursors)
+		copy(mem[slotsAt:], slots)
+		p, c := pair(mem)
+		_, err := c.Poll(func(_ am.ID, _ uint64, data []byte) bool {
+			require.LessOrEqual(t, cap(data), MaxPayload)
+			return true
+		})
+		if err != nil {
+			require.ErrorIs(t, err, uct.ErrProtocol)
+		}
+		for range 6 {
+			if dst := p.Reserve(MaxPayload - 1); dst != nil {
+				p.Commit(0, 0, len(dst))
+			}
+		}
+	})
+}

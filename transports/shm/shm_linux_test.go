@@ -1,0 +1,201 @@
+package shm
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/am"
+	"github.com/weft/weft/uct"
+)
+
+// server is a listening interface that records what happens to its endpoints.
+type server struct {
+	uct.IfaceOps
+	address  address
+	received []string
+	failures []error
+}
+
+func newServer(t *testing.T) *server {
+	s := new(server)
+	var err error
+	s.IfaceOps, err = uct.Open(Transport(), uct.Params{Accept: func(uct.EndpointOps) uct.Upcalls { return s.upcalls() }})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	b, err := s.Address()
+	require.NoError(t, err)
+	s.address, err = parseAddress(b)
+	require.NoError(t, err)
+	return s
+}
+
+func (s *server) upcalls() uct.Upcalls {
+	return uct.Upcalls{
+		Receive: func(_ am.ID, _ uint64, data []byte) bool { s.received = append(s.received, string(data)); return true },
+		Fail:    func(err error) { s.failures = append(s.failures, err) },
+	}
+}
+
+func (s *server) until(t *testing.T, done func() bool) {
+	for deadline := time.Now().Add(30 * time.Second); !done(); s.Progress() {
+		require.True(t, time.Now().Before(deadline), "timed out")
+	}
+}
+
+// works checks that s still serves an honest peer.
+func (s *server) works(t *testing.T) {
+	ep, err := s.Connect(s.address.bytes(), s.upcalls())
+	require.NoError(t, err)
+	require.NoError(t, ep.AMShort(0, 0, []byte("honest")))
+	s.until(t, func() bool { return len(s.received) > 0 })
+	require.Equal(t, []string{"honest"}, s.received)
+}
+
+func (s *server) knock(t *testing.T) int {
+	socket, err := dialSocket("@" + s.address.socketName())
+	require.NoError(t, err)
+	t.Cleanup(func() { discard(socket) })
+	return socket
+}
+
+func (s *server) refusal(t *testing.T, socket int) string {
+	b := make([]byte, maxRefusal)
+	n := 0
+	s.until(t, func() bool { n, _ = unix.Read(socket, b); return n > 0 })
+	return string(b[:n])
+}
+
+func memfd(t *testing.T, size, seals int) int {
+	fd, err := unix.MemfdCreate("test", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	require.NoError(t, err)
+	t.Cleanup(func() { discard(fd) })
+	require.NoError(t, unix.Ftruncate(fd, int64(size)))
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, seals)
+	require.NoError(t, err)
+	return fd
+}
+
+func TestVersion1(t *testing.T) {
+	a := address{host: [16]byte{1}, socket: [16]byte{2}, secret: [16]byte{3}}
+	rest := strings.Repeat("\x00", 15)
+	require.Equal(t, "\x01"+rest+"\x02"+rest+"\x03"+rest, string(a.bytes()))
+	require.Equal(t, "weft-shm\x01\x01\x03"+rest, string(a.hello()))
+	require.Equal(t, "weft-02"+strings.Repeat("00", 15), a.socketName())
+}
+
+func TestBadHellosAreRefusedWithTheReason(t *testing.T) {
+	s := newServer(t)
+	hello, good := s.address.hello(), memfd(t, segmentSize, seals)
+	for want, c := range map[string]struct {
+		packet []byte
+		fds    []int
+	}{
+		"no weft hello":    {[]byte("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"), []int{good}},
+		"wrong secret":     {address{}.hello(), []int{good}},
+		"versions 8 to 9":  {bytes.Replace(hello, []byte{1, 1}, []byte{8, 9}, 1), []int{good}},
+		"0 descriptors":    {hello, nil},
+		"2 descriptors":    {hello, []int{good, good}},
+		"not a sealed":     {hello, []int{memfd(t, segmentSize, unix.F_SEAL_GROW)}},
+		"has 4096 bytes":   {hello, []int{memfd(t, 4096, seals)}},
+		"mmap: operation ": {hello, []int{memfd(t, segmentSize, seals|unix.F_SEAL_WRITE)}},
+	} {
+		socket := s.knock(t)
+		require.NoError(t, send(socket, c.packet, unix.UnixRights(c.fds...)))
+		require.Contains(t, s.refusal(t, socket), want)
+	}
+	s.works(t)
+}
+
+func TestDialerLearnsOfARefusal(t *testing.T) {
+	s := newServer(t)
+	wrong := s.address
+	wrong.secret[0]++
+	_, err := s.Connect(wrong.bytes(), s.upcalls())
+	require.NoError(t, err)
+	s.until(t, func() bool { return len(s.failures) > 0 })
+	require.ErrorContains(t, s.failures[0], "wrong secret")
+}
+
+func TestSilentConnectionsMakeWay(t *testing.T) {
+	s := newServer(t)
+	first := s.knock(t)
+	for range maxVisitors {
+		s.Progress()
+		s.knock(t)
+	}
+	require.Contains(t, s.refusal(t, first), "too many")
+	s.works(t)
+}
+
+func TestImpossibleLengthFailsOnlyThatEndpoint(t *testing.T) {
+	s := newServer(t)
+	fd := memfd(t, segmentSize, seals)
+	const firstSlot, firstSequence = 4096, 1 << 40
+	_, err := unix.Pwrite(fd, binary.LittleEndian.AppendUint64(nil, firstSequence|0xffffff), firstSlot)
+	require.NoError(t, err)
+	require.NoError(t, send(s.knock(t), s.address.hello(), unix.UnixRights(fd)))
+	s.until(t, func() bool { return len(s.failures) > 0 })
+	require.ErrorIs(t, s.failures[0], uct.ErrProtocol)
+	require.ErrorContains(t, s.failures[0], "slot claims 16777215 bytes")
+	s.works(t)
+	require.Len(t, s.failures, 1)
+}
+
+func TestDirectory(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), strings.Repeat("deep", 30))
+	t.Setenv(dirVariable, dir)
+	_, err := uct.Open(Transport(), uct.Params{})
+	require.ErrorContains(t, err, dirVariable)
+	require.ErrorIs(t, err, os.ErrNotExist)
+
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	d, err := openDirectory()
+	require.NoError(t, err)
+	defer d.close() //nolint:errcheck // read-only
+	stale, err := d.listen(newAddress().socketName())
+	require.NoError(t, err)
+	discard(stale)
+	names := func() (names []string) {
+		entries, err := os.ReadDir(dir)
+		require.NoError(t, err)
+		for _, e := range entries {
+			names = append(names, e.Name())
+		}
+		return names
+	}
+
+	a, b := newServer(t), newServer(t)
+	require.ElementsMatch(t, []string{a.address.socketName(), b.address.socketName()}, names(), "the stale socket goes, a live one stays")
+
+	// Under a new name, the socket can be found only through the directory.
+	old := a.address.socketName()
+	a.address.socket[0]++
+	require.NoError(t, os.Link(d.path(old), d.path(a.address.socketName())))
+	a.works(t)
+	require.NoError(t, d.remove(a.address.socketName()))
+
+	require.NoError(t, a.Close())
+	require.NoError(t, b.Close())
+	require.Empty(t, names())
+}
+
+func TestQuietEndpointsAreNotPolled(t *testing.T) {
+	s := newServer(t)
+	fd := memfd(t, segmentSize, seals)
+	require.NoError(t, send(s.knock(t), s.address.hello(), unix.UnixRights(fd)))
+	const wantsData = 128
+	flag := make([]byte, 1)
+	s.until(t, func() bool { _, err := unix.Pread(fd, flag, wantsData); return err == nil && flag[0] == 1 })
+
+	_, err := unix.Pwrite(fd, binary.LittleEndian.AppendUint64(nil, 1<<40), 4096)
+	require.NoError(t, err)
+	require.Zero(t, s.Progress(), "its peer was asked to ring, and has not")
+}

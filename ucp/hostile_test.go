@@ -1,0 +1,125 @@
+package ucp
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/am"
+	"github.com/weft/weft/internal/ticket"
+	"github.com/weft/weft/internal/wire"
+	"github.com/weft/weft/transports/self"
+	"github.com/weft/weft/uct"
+)
+
+func transfer(number uint32, size int) []byte {
+	var b [wire.TransferSize]byte
+	wire.Transfer{Number: number, Size: size}.Put(&b)
+	return b[:]
+}
+
+// selfPair returns both ends of a connection within one new worker.
+func selfPair(t *testing.T, l *Listener) (dialed, accepted *Endpoint) {
+	ctx := testContext(t)
+	dialed, err := l.worker.Dial(ctx, l.Ticket())
+	require.NoError(t, err)
+	accepted, err = l.Accept(ctx)
+	require.NoError(t, err)
+	return dialed, accepted
+}
+
+func selfListener(t *testing.T) *Listener {
+	w := newTestWorker(t, Config{Transports: []uct.Transport{self.Transport()}, Allow: "self", MaxUnexpected: 2048})
+	l, err := w.ListenByTicket()
+	require.NoError(t, err)
+	return l
+}
+
+// inject sends messages past e's own bookkeeping.
+func inject(e *Endpoint, notes ...note) {
+	e.worker.lock()
+	defer e.worker.unlock()
+	for _, n := range notes {
+		e.lane.post(n.id, n.header, n.data)
+	}
+}
+
+func TestPeerThatBreaksTheProtocolIsLost(t *testing.T) {
+	l := selfListener(t)
+	bystander, other := selfPair(t, l)
+	for want, notes := range map[string][]note{
+		"no handler for active message 99": {{99, 0, nil}},
+		"no handler for active message 1":  {{wire.IDHello, wire.Magic, nil}},
+		"needs 1570 bytes of credit":       {{wire.IDEager, 0, make([]byte, 1000)}, {wire.IDEager, 0, make([]byte, 1000)}},
+		"needs 1342177600 bytes of credit": {{wire.IDStream, 0, transfer(0, 1<<30)}},
+		"envelope of 1 bytes":              {{wire.IDOffer, 0, []byte{1}}},
+		"claims a message of":              {{wire.IDOffer, 0, transfer(0, -1)}},
+		"announced twice":                  {{wire.IDOffer, 0, transfer(1, 9)}, {wire.IDOffer, 0, transfer(1, 9)}},
+		"before it was pulled":             {{wire.IDOffer, 0, transfer(1, 9)}, {wire.IDPiece, 1, []byte{1}}},
+		"a piece of 10 bytes":              {{wire.IDStream, 0, transfer(1, 9)}, {wire.IDPiece, 1, make([]byte, 10)}},
+		"at offset 4 does not follow":      {{wire.IDStream, 0, transfer(1, 9)}, {wire.IDPiece, wire.PieceHeader(1, 4), []byte{1}}},
+		"gave back":                        {{wire.IDCredit, math.MaxUint64, nil}},
+		"answered flush 5":                 {{wire.IDFlushAck, 5, nil}},
+		"a close that was not sent":        {{wire.IDCloseAck, 0, nil}},
+	} {
+		culprit, victim := selfPair(t, l)
+		inject(culprit, notes...)
+		_, err := victim.Recv(testContext(t), Match{Tag: 1}, nil)
+		require.ErrorIs(t, err, ErrPeerLost)
+		require.ErrorContains(t, err, want)
+	}
+	require.NoError(t, bystander.Send(testContext(t), 0, nil))
+	_, err := other.Recv(testContext(t), Any(), nil)
+	require.NoError(t, err)
+}
+
+func TestTicketWithTheWrongSecretOpensNothing(t *testing.T) {
+	l := selfListener(t)
+	forged := l.ticket
+	forged.Secret = ticket.NewToken()
+	_, err := l.worker.Dial(testContext(t), forged.Text())
+	require.ErrorIs(t, err, ErrUnreachable)
+	require.ErrorContains(t, err, "does not know the ticket's secret")
+
+	// A dialer that skips its own check is refused by the listener.
+	w, ctx := l.worker, testContext(t)
+	w.lock()
+	defer w.unlock()
+	r := w.resources[0]
+	a, err := w.greet(ctx, r, forged.Gate, 0, func(up uct.Upcalls) (uct.EndpointOps, error) {
+		return r.ops.Connect(forged.Routes[0].Address, up)
+	})
+	require.NoError(t, err)
+	_, err = a.confirm(ctx, forged, 0)
+	require.ErrorIs(t, err, ErrRejected)
+	require.Zero(t, l.backlog.Len())
+}
+
+// Whatever a peer sends, the worker neither panics nor writes past a buffer.
+func FuzzMessages(f *testing.F) {
+	f.Add([]byte{byte(wire.IDStream), 0, 0, 40, byte(wire.IDPiece), 0, 0, 30, byte(wire.IDAbort), 0, 0, 0})
+	f.Add([]byte{byte(wire.IDOffer), 1, 0, 200, byte(wire.IDPiece), 1, 0, 100, byte(wire.IDPull), 0, 0, 0, byte(wire.IDClose), 0, 0, 0})
+	f.Fuzz(func(t *testing.T, program []byte) {
+		ctx := testContext(t)
+		culprit, victim := selfPair(t, selfListener(t))
+		memory := make([]byte, 128)
+		requests := []Request{victim.StartRecv(Match{Tag: 1}, memory[:64]), victim.StartSend(0, make([]byte, 5000))}
+		for ; len(program) >= 4; program = program[4:] {
+			n := note{am.ID(program[0]), wire.PieceHeader(uint32(program[1]), int(program[2])), make([]byte, program[3])}
+			for k := range n.data {
+				n.data[k] = 0xff
+			}
+			if n.id == wire.IDStream || n.id == wire.IDOffer {
+				n.data = transfer(uint32(program[1]), int(program[3]))
+			}
+			inject(culprit, n)
+		}
+		inject(culprit, note{id: 99})
+		for _, r := range requests {
+			_, _ = r.Wait(ctx)
+		}
+		require.NoError(t, ctx.Err(), "a request hung")
+		require.Equal(t, make([]byte, 64), memory[64:])
+	})
+}
