@@ -159,7 +159,7 @@ func TestDirectory(t *testing.T) {
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	d, err := openDirectory()
 	require.NoError(t, err)
-	defer d.close() //nolint:errcheck // read-only
+	defer d.close()
 	stale, err := d.listen(newAddress().socketName())
 	require.NoError(t, err)
 	discard(stale)
