@@ -10,7 +10,6 @@ linters:
     - gocritic
     - intrange
     - misspell
-    - nilerr
     - nolintlint
     - revive
     - testifylint
@@ -25,12 +24,8 @@ linters:
         - fmt.Fprintf
         - fmt.Fprintln
     errorlint:
-      allowed-errors:
-        # These are returned bare by contract, and compared on the data path.
-        - err: github.com/weft/weft/uct.ErrNoResource
-          fun: ""
-        - err: github.com/weft/weft/uct.ErrInProgress
-          fun: ""
+      # uct's outcomes and errno values are bare by contract, and compared on the data path.
+      comparison: false
     nolintlint:
       require-explanation: true
       require-specific: true

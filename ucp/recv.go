@@ -101,7 +101,7 @@ func (w *Worker) post(kind requestKind, e *Endpoint, m Match, b []byte) *request
 
 // endOfMessages is the error of a receive that finds nothing on an ended endpoint.
 func (e *Endpoint) endOfMessages() error {
-	if e.err == ErrPeerClosed { //nolint:errorlint // set bare, and only by the peer's close
+	if e.err == ErrPeerClosed {
 		return io.EOF
 	}
 	return e.err

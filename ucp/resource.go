@@ -58,7 +58,7 @@ func (w *Worker) openResource(t uct.Transport) error {
 		return err
 	}
 	if err != nil {
-		return nil //nolint:nilerr // it has been passed over
+		return nil // it has been passed over
 	}
 	if !r.carries && r.ops.Dial == nil {
 		return r.ops.Close()
