@@ -1,0 +1,5 @@
+//go:build !linux
+
+package leaktest
+
+func (h holdings) addKernelObjects() error { return nil }
