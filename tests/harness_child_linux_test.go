@@ -1,0 +1,129 @@
+package tests
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"time"
+
+	"github.com/weft/weft/ucp"
+)
+
+// This file is the program that the test binary becomes when it is started with
+// childEnv set: a worker with one endpoint, which obeys orders on standard input.
+
+const childEnv = "TESTS_BE_A_PEER"
+
+func init() {
+	childMain = func() {
+		if os.Getenv(childEnv) != "" {
+			obey(json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout))
+			os.Exit(0)
+		}
+	}
+}
+
+// order is about messages 0 to Count-1, each with Tag and Size, or about setup.
+type order struct {
+	Op          string
+	Tag         ucp.Tag
+	Size, Count int
+
+	Transport, Addr string
+	PeerTimeout     time.Duration
+}
+
+type answer struct {
+	Err  string
+	Text string // an address, a transport, or how a drain ended
+	N    int    // how many messages a drain got
+}
+
+type puppet struct {
+	w *ucp.Worker
+	l *ucp.Listener
+	e *ucp.Endpoint
+}
+
+// obey returns, having closed nothing, when there are no more orders.
+func obey(in *json.Decoder, out *json.Encoder) {
+	var p puppet
+	for {
+		var o order
+		if in.Decode(&o) != nil {
+			return
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), watchdog)
+		a, err := p.do(ctx, o)
+		cancel()
+		if err != nil {
+			a.Err = err.Error()
+		}
+		if err := out.Encode(a); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+func (p *puppet) do(ctx context.Context, o order) (a answer, err error) {
+	switch o.Op {
+	case "open":
+		p.w, err = ucp.NewWorker(config(o.Transport, rendezvous, peerTimeout(o.PeerTimeout)))
+	case "listen":
+		if p.l, err = p.w.Listen(anyPort); err == nil {
+			a.Text = p.l.Addr().String()
+		}
+	case "accept":
+		p.e, err = p.l.Accept(ctx)
+	case "dial":
+		p.e, err = p.w.Dial(ctx, o.Addr)
+	case "transport":
+		a.Text = tagRoutes(p.e)[0].Transports[0]
+	case "send":
+		for i := 0; i < o.Count && err == nil; i++ {
+			err = p.e.Send(ctx, o.Tag, payload(i, o.Size))
+		}
+	case "start sends":
+		for i := range o.Count {
+			p.e.StartSend(o.Tag, payload(i, o.Size))
+		}
+	case "receive":
+		_, err = p.receive(ctx, o)
+	case "drain":
+		a.N, err = p.receive(ctx, o)
+		for _, end := range []error{io.EOF, ucp.ErrPeerLost, ucp.ErrAborted} {
+			if errors.Is(err, end) {
+				a.Text, err = end.Error(), nil
+			}
+		}
+	case "flush":
+		err = p.e.Flush(ctx)
+	case "shut down endpoint":
+		err = p.e.Shutdown(ctx)
+	case "shut down worker":
+		err = p.w.Shutdown(ctx)
+	case "close worker":
+		err = p.w.Close()
+	default:
+		err = fmt.Errorf("unknown order %q", o.Op)
+	}
+	return a, err
+}
+
+func (p *puppet) receive(ctx context.Context, o order) (n int, err error) {
+	buf := make([]byte, o.Size)
+	for ; n < o.Count; n++ {
+		info, err := p.e.Recv(ctx, only(o.Tag), buf)
+		if err == nil {
+			err = checkWhole(info, buf, payload(n, o.Size))
+		}
+		if err != nil {
+			return n, err
+		}
+	}
+	return n, nil
+}

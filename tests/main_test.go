@@ -1,0 +1,40 @@
+package tests
+
+import (
+	"flag"
+	"log"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+)
+
+var seedFlag = flag.Uint64("seed", 0, "seed of the random tests; 0 picks one")
+
+// childMain is set where there are tests that run this binary as a peer. It
+// returns only if this process is not such a peer.
+var childMain = func() {}
+
+func TestMain(m *testing.M) {
+	// The user's own settings must not steer the tests.
+	for _, setting := range os.Environ() {
+		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "WEFT_") {
+			if err := os.Unsetenv(name); err != nil {
+				log.Fatal(err)
+			}
+		}
+	}
+	childMain()
+	m.Run()
+}
+
+// seeded returns a random source for one goroutine, and logs how to get it again.
+func seeded(t *testing.T) *rand.Rand {
+	t.Helper()
+	seed := *seedFlag
+	if seed == 0 {
+		seed = rand.Uint64()
+	}
+	t.Logf("-seed %d", seed)
+	return rand.New(rand.NewPCG(seed, 0))
+}
