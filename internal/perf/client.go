@@ -1,0 +1,137 @@
+package perf
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/weft/weft/ucp"
+)
+
+// The warm-up ends at whichever of these it passes first, as ucx_perftest's does.
+const (
+	warmUpLaps = 10_000
+	warmUpTime = 100 * time.Millisecond
+)
+
+// Client measures against one server. It is for one goroutine, and after an
+// error it is good only for Close.
+type Client struct {
+	worker *ucp.Worker
+	side   side
+}
+
+// Dial makes a worker and connects it to the server at addr.
+func Dial(ctx context.Context, cfg ucp.Config, addr string) (*Client, error) {
+	w, err := ucp.NewWorker(cfg)
+	if err != nil {
+		return nil, err
+	}
+	ep, err := w.Dial(ctx, addr)
+	if err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return &Client{worker: w, side: side{ep: ep}}, nil
+}
+
+// Close closes the worker, which ends the server's Serve.
+func (c *Client) Close() error { return c.worker.Close() }
+
+// Measure warms up, usually for no more than a third of d, and then times
+// messages of the given size for about d. Each phase sends one message at least.
+func (c *Client) Measure(ctx context.Context, p Pattern, size int, d time.Duration) (Result, error) {
+	o := order{Pattern: p, Size: int64(size)}
+	warm, err := c.warmUp(ctx, o, min(warmUpTime, d/3))
+	if err != nil {
+		return Result{}, err
+	}
+	l := limit{laps: math.MaxInt, time: d}
+	switch fit := warm.Rate() * d.Seconds(); {
+	case p != Stream:
+	case fit < Window:
+		// A stream starts a whole window before the clock has a say, which on a
+		// slow machine can be many times d.
+		l.laps = int(fit)
+	case warm.Messages < Window:
+		// Pools grow until a window has been in flight. That happens once, and
+		// must not be counted as a cost per message.
+		if _, err := c.run(ctx, o, limit{laps: Window, time: d}); err != nil {
+			return Result{}, err
+		}
+	}
+	return c.run(ctx, o, l)
+}
+
+// Idle exchanges some messages and then none for d, and returns the costs of
+// that silence. Meanwhile the server waits in a receive, and the client makes
+// no call at all. The Result has only a Size, a Route and Costs.
+func (c *Client) Idle(ctx context.Context, d time.Duration) (Result, error) {
+	o := order{Pattern: PingPong, Size: 8}
+	warm, err := c.warmUp(ctx, o, warmUpTime)
+	if err != nil {
+		return Result{}, err
+	}
+	costs, err := c.exchange(ctx, o, func() error {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+		return c.side.ep.Send(ctx, tagData, nil)
+	})
+	return Result{Size: warm.Size, Route: warm.Route, Costs: costs}, err
+}
+
+// warmUp makes runs of doubling length, and returns the last.
+func (c *Client) warmUp(ctx context.Context, o order, d time.Duration) (Result, error) {
+	began := time.Now()
+	for laps, total := 1, 0; ; laps *= 2 {
+		r, err := c.run(ctx, o, limit{laps: laps, time: d})
+		total += laps
+		if err != nil || total >= warmUpLaps || time.Since(began) >= d {
+			return r, err
+		}
+	}
+}
+
+func (c *Client) run(ctx context.Context, o order, l limit) (Result, error) {
+	s := &c.side
+	loop, messagesPerLap := s.pour, 1
+	if o.Pattern == PingPong {
+		loop, messagesPerLap = s.ping, 2
+	}
+	costs, err := c.exchange(ctx, o, func() error {
+		s.watch.start(l)
+		return loop(ctx)
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{
+		Size:     len(s.out),
+		Messages: s.watch.laps * messagesPerLap,
+		Elapsed:  s.watch.elapsed,
+		Median:   s.watch.medianLap() / float64(messagesPerLap),
+		Route:    tagRoute(s.ep.Plan(), len(s.out)),
+		Costs:    costs,
+	}, nil
+}
+
+// exchange is the client's part of the protocol, with traffic in the middle.
+func (c *Client) exchange(ctx context.Context, o order, traffic func() error) (costs Costs, err error) {
+	if err := o.check(); err != nil {
+		return costs, err
+	}
+	c.side.resize(int(o.Size))
+	if err := sendControl(ctx, c.side.ep, o); err != nil {
+		return costs, err
+	}
+	if _, err := c.side.ep.Recv(ctx, ucp.Match{Tag: tagControl}, nil); err != nil {
+		return costs, err
+	}
+	if costs.Client, err = usageOf(traffic); err != nil {
+		return costs, err
+	}
+	costs.Server, err = recvControl[Usage](ctx, c.side.ep)
+	return costs, err
+}

@@ -1,0 +1,81 @@
+// Package perf measures tagged messages between two processes, through the
+// public API of package ucp. A Client drives each measurement and a process
+// that runs Serve, usually a Peer, plays the other side.
+//
+// The loops do the work of ucx_perftest's tag_lat and tag_bw, so that the
+// figures compare: each side has one buffer to send from and one to receive
+// into, matches one exact tag, leaves the payload alone and reads the cycle
+// counter once per iteration. They end by the clock, not at a count, so a
+// measurement takes about as long on a slow machine as on a fast one.
+package perf
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weft/weft/ucp"
+)
+
+const (
+	// Window is how many sends, and how many receives, a Stream keeps in flight.
+	Window = 32
+	// MaxSize is the largest message that can be measured.
+	MaxSize = 1 << 30
+	// MB is the unit of bandwidth figures, in bytes.
+	MB = 1 << 20
+)
+
+// Pattern is the shape of the traffic.
+type Pattern uint8
+
+const (
+	// PingPong has one message in flight, and each is answered by its like.
+	PingPong Pattern = iota + 1
+	// Stream sends one way. Its time ends when the peer confirms that it has
+	// received everything.
+	Stream
+)
+
+// Result is one measurement.
+type Result struct {
+	Size     int           // of each message, in bytes
+	Messages int           // in both directions together
+	Elapsed  time.Duration // for all of them
+	// Median is the seconds per message in the median of the last iterations.
+	// Unlike a mean, it ignores the moments when a process had no CPU.
+	Median float64
+	Route  ucp.Route // the way that the messages went
+	Costs  Costs
+}
+
+// Latency returns the mean seconds per message: for PingPong, half a round trip.
+func (r Result) Latency() float64 { return r.Elapsed.Seconds() / float64(r.Messages) }
+
+// Rate returns messages per second.
+func (r Result) Rate() float64 { return float64(r.Messages) / r.Elapsed.Seconds() }
+
+// Bandwidth returns MB per second.
+func (r Result) Bandwidth() float64 { return r.Rate() * float64(r.Size) / MB }
+
+// CheckTransport returns an error unless the named transport, and no other,
+// carried the messages.
+func (r Result) CheckTransport(name string) error {
+	used := r.Route.Transports
+	if len(used) == 0 || slices.ContainsFunc(used, func(t string) bool { return t != name }) {
+		return fmt.Errorf("messages of %s went over %q, not %s", FormatSize(r.Size), used, name)
+	}
+	return nil
+}
+
+// tagRoute returns the route of a tagged message of the given size, or the
+// zero Route if the plan has none.
+func tagRoute(p ucp.Plan, size int) ucp.Route {
+	var found ucp.Route
+	for _, r := range p.Routes {
+		if r.Op == "tag" && found.MinSize <= r.MinSize && r.MinSize <= size {
+			found = r
+		}
+	}
+	return found
+}
