@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weft/weft/internal/perf"
+)
+
+const perfUsage = `Usage: weft perf [flags]
+
+Start a second process on loopback, and measure tagged messages of 8 B to 16 MiB
+between the two over each transport.
+
+Latency is half of the median round trip. Rate and bandwidth are those of a
+one-way stream with 32 sends in flight. MB is 2^20 bytes. The payload is neither
+written nor read, and the processes are not pinned to cores.
+
+Flags:
+`
+
+// perfTransports are those that reach another process on this host.
+var perfTransports = []string{"shm", "tcp"}
+
+type perfOptions struct {
+	transports []string
+	budget     time.Duration
+	peer       bool
+}
+
+func runPerf(ctx context.Context, args []string) error {
+	opts, err := parsePerf(args)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if opts.peer {
+		return servePeer(ctx, strings.Join(opts.transports, ","))
+	}
+
+	var usable []string
+	for _, name := range opts.transports {
+		switch err := probeTransport(name); {
+		case err == nil:
+			usable = append(usable, name)
+		case errors.Is(err, errors.ErrUnsupported) && len(opts.transports) > 1:
+			fmt.Printf("%s is not available: %v\n\n", name, err)
+		default:
+			return err
+		}
+	}
+	if len(usable) == 0 {
+		return errors.New("no transport is available")
+	}
+
+	b := &budget{end: time.Now().Add(opts.budget), shares: len(usable) * measurementsPerSweep}
+	for _, name := range usable {
+		err := withPeer(ctx, name, func(c *perf.Client) error { return sweep(ctx, c, name, b) })
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	fmt.Printf("Latency is one way. Rate and bandwidth are with %d sends in flight. MB is 2^20 bytes.\n", perf.Window)
+	return nil
+}
+
+// parsePerf prints the help and returns flag.ErrHelp if that is asked for.
+func parsePerf(args []string) (perfOptions, error) {
+	opts := perfOptions{transports: perfTransports}
+	fs := flag.NewFlagSet("weft perf", flag.ContinueOnError)
+	fs.SetOutput(io.Discard)
+	fs.DurationVar(&opts.budget, "time", 6*time.Second, "time to spend on all the measurements together")
+	fs.BoolVar(&opts.peer, "peer", false, "be the second process; weft perf passes this itself")
+	choices := strings.Join(perfTransports, " or ")
+	fs.Func("transport", "measure only the transport of this `name`: "+choices, func(name string) error {
+		if !slices.Contains(perfTransports, name) {
+			return errors.New("want " + choices)
+		}
+		opts.transports = []string{name}
+		return nil
+	})
+
+	switch err := fs.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Print(perfUsage)
+		fs.SetOutput(os.Stdout)
+		fs.PrintDefaults()
+		return opts, err
+	case err != nil:
+		return opts, misuseError{err}
+	case fs.NArg() > 0:
+		return opts, misusef("unexpected argument %q", fs.Arg(0))
+	case opts.budget <= 0:
+		return opts, misusef("-time must be positive, not %v", opts.budget)
+	}
+	return opts, nil
+}
