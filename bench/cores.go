@@ -1,0 +1,89 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/perf"
+)
+
+// core is the number of a CPU.
+type core int
+
+// cores are where the two processes of a run go.
+type cores struct{ server, client core }
+
+// firstCores returns the first two CPUs that this process may use.
+func firstCores() (cores, error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return cores{}, os.NewSyscallError("sched_getaffinity", err)
+	}
+	if allowed.Count() < 2 {
+		return cores{}, errors.New("two CPUs are needed, and this process may use only one")
+	}
+	var found []core
+	for cpu := 0; len(found) < 2; cpu++ {
+		if allowed.IsSet(cpu) {
+			found = append(found, core(cpu))
+		}
+	}
+	return cores{server: found[0], client: found[1]}, nil
+}
+
+// do calls f on a thread pinned to c. A process that f starts inherits the
+// pinning, so it holds from exec on, for every thread.
+func (c core) do(f func() error) error {
+	// The thread is restored, not left to end with its goroutine: that would
+	// send Pdeathsig to the processes that it has started.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var old, pinned unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &old); err != nil {
+		return os.NewSyscallError("sched_getaffinity", err)
+	}
+	pinned.Set(int(c))
+	if err := unix.SchedSetaffinity(0, &pinned); err != nil {
+		return fmt.Errorf("pin to CPU %d: %w", c, err)
+	}
+	err := f()
+	return errors.Join(err, os.NewSyscallError("sched_setaffinity", unix.SchedSetaffinity(0, &old)))
+}
+
+// output runs cmd on c, and returns its standard output. An error holds all that
+// it printed, since UCX logs to standard output.
+func (c core) output(cmd *exec.Cmd) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := c.do(cmd.Run); err != nil {
+		return nil, perf.WithOutput(err, slices.Concat(stdout.Bytes(), stderr.Bytes()))
+	}
+	return stdout.Bytes(), nil
+}
+
+// command prepares one process of a run. It has no UCX or weft setting but those
+// in env, and it dies with ctx or with this process.
+func command(ctx context.Context, env []string, path string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Env = append(withoutSettings(os.Environ()), env...)
+	// In a group of its own it misses Ctrl-C, which would look like its failure.
+	cmd.SysProcAttr = &unix.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
+	return cmd
+}
+
+func withoutSettings(env []string) []string {
+	return slices.DeleteFunc(env, func(v string) bool {
+		return strings.HasPrefix(v, "UCX_") || strings.HasPrefix(v, "WEFT_")
+	})
+}

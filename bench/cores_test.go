@@ -1,0 +1,24 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestChildIsPinnedAndInheritsNoSettings(t *testing.T) {
+	c, err := firstCores()
+	if err != nil {
+		t.Skip(err)
+	}
+	t.Setenv("UCX_TLS", "inherited")
+	t.Setenv("WEFT_DEVICES", "inherited")
+	script := `grep Cpus_allowed_list /proc/self/status; echo "$UCX_TLS,$WEFT_DEVICES,$WEFT_TRANSPORTS"`
+	out, err := c.client.output(command(t.Context(), tcp.weftEnv, "sh", "-c", script))
+	require.NoError(t, err)
+	assert.Equal(t, fmt.Sprintf("Cpus_allowed_list:\t%d\n,,tcp\n", c.client), string(out))
+}

@@ -1,0 +1,60 @@
+//go:build linux
+
+package main
+
+import (
+	"math"
+	"slices"
+)
+
+// distance is how far apart the two cores are.
+type distance string
+
+const (
+	near distance = "near"
+	far  distance = "far"
+)
+
+// farFactor is how many times slower one group of bounces must be than the other
+// for them to be two distances, and not the noise around one.
+const farFactor = 2.5
+
+// boundary is the bounce time, in seconds, above which cores are far.
+type boundary float64
+
+// noBoundary is that of a machine seen at one distance only. It counts as near.
+const noBoundary boundary = math.MaxFloat64
+
+// findBoundary splits bounce times into the two groups that lie farthest apart
+// for their sizes, on a log scale (Otsu's method). Unlike the widest gap, that
+// is not misled by a stray time or by a few that fall between the groups.
+func findBoundary(bounces []float64) boundary {
+	logs := make([]float64, len(bounces))
+	var total float64
+	for i, t := range bounces {
+		logs[i] = math.Log(t)
+		total += logs[i]
+	}
+	slices.Sort(logs)
+
+	var sum, bestScore, low, high float64
+	for i := 1; i < len(logs); i++ {
+		sum += logs[i-1]
+		below, above := float64(i), float64(len(logs)-i)
+		lo, hi := sum/below, (total-sum)/above
+		if score := below * above * (hi - lo) * (hi - lo); score > bestScore {
+			bestScore, low, high = score, lo, hi
+		}
+	}
+	if math.Exp(high-low) < farFactor {
+		return noBoundary
+	}
+	return boundary(math.Exp((low + high) / 2))
+}
+
+func (b boundary) classify(bounce float64) distance {
+	if boundary(bounce) > b {
+		return far
+	}
+	return near
+}

@@ -1,0 +1,71 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+
+	"golang.org/x/sys/unix"
+)
+
+// The program runs itself again in these roles, named by roleVariable.
+const (
+	roleVariable = "WEFTBENCH_ROLE"
+
+	roleSession = "session" // inside the namespace
+	roleServer  = "server"
+	roleClient  = "client"
+)
+
+// exitStatus is an error that has been reported, and needs only its status.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, unix.SIGTERM)
+	err := run(ctx, os.Getenv(roleVariable), os.Args[1:])
+	stop()
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, role string, args []string) error {
+	if role == roleServer || role == roleClient {
+		return playWeft(ctx, role, args)
+	}
+	opts, err := parseOptions(args, os.Stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	}
+	if err != nil {
+		return exitStatus(2)
+	}
+	if role != roleSession {
+		return runIsolated(ctx, args)
+	}
+	if err := raiseLoopback(); err != nil {
+		return err
+	}
+	s, err := newSession(opts, os.Stderr)
+	if err != nil {
+		return err
+	}
+	// What was measured is worth having even after a failure or an interrupt.
+	err = s.run(ctx)
+	s.report(os.Stdout)
+	if ctx.Err() != nil {
+		return exitStatus(130)
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+//go:build linux
+
+package main
+
+import "slices"
+
+// trialPairs is how many pairs each tuning gets before the better takes over.
+const trialPairs = 3
+
+// pair is a run of each side, back to back.
+type pair struct {
+	weft, ucx float64 // in the unit of the row's metric; ucx is 0 if weft ran alone
+	tuning    tuning
+	bounces   []float64 // taken around the runs
+}
+
+type pairs []pair
+
+// at returns the pairs that were at distance d throughout.
+func (ps pairs) at(d distance, b boundary) pairs {
+	return ps.without(func(p pair) bool {
+		return slices.ContainsFunc(p.bounces, func(t float64) bool { return b.classify(t) != d })
+	})
+}
+
+func (ps pairs) with(t tuning) pairs {
+	return ps.without(func(p pair) bool { return p.tuning != t })
+}
+
+func (ps pairs) without(drop func(pair) bool) pairs {
+	return slices.DeleteFunc(slices.Clone(ps), drop)
+}
+
+func (ps pairs) values(of func(pair) float64) []float64 {
+	values := make([]float64, len(ps))
+	for i, p := range ps {
+		values[i] = of(p)
+	}
+	return values
+}
+
+func (ps pairs) medianUCX() float64 { return median(ps.values(func(p pair) float64 { return p.ucx })) }
+
+// bestForUCX returns the pairs of the tuning with which UCX's median is best.
+func (ps pairs) bestForUCX(m *metric, among []tuning) pairs {
+	var best pairs
+	for _, t := range among {
+		these := ps.with(t)
+		if len(these) > 0 && (best == nil || m.advantage(these.medianUCX(), best.medianUCX()) > 1) {
+			best = these
+		}
+	}
+	return best
+}
+
+// nextTuning returns the tuning that the next pair should have, given the pairs
+// so far at one distance. It reports false if every tuning has had its trial and
+// the best has as many pairs as are wanted.
+func (ps pairs) nextTuning(m *metric, among []tuning, want int) (tuning, bool) {
+	rarest := slices.MinFunc(among, func(a, b tuning) int { return len(ps.with(a)) - len(ps.with(b)) })
+	if len(ps.with(rarest)) < min(trialPairs, want) {
+		return rarest, true
+	}
+	best := ps.bestForUCX(m, among)
+	return best[0].tuning, len(best) < want
+}
+
+// median needs at least one value.
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
