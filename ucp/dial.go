@@ -56,10 +56,6 @@ type dial struct {
 	skipped  []Skipped
 }
 
-// maxQuoted is the longest malformed address that an error quotes. A longer one may
-// be a mangled ticket, which holds a secret.
-const maxQuoted = 48
-
 func (d *dial) parse(addr string) (err error) {
 	if ticket.Resembles(addr) {
 		d.ticket, err = ticket.Parse(addr)
@@ -72,14 +68,23 @@ func (d *dial) parse(addr string) (err error) {
 	if err == nil && port == "" {
 		err = &net.AddrError{Err: "missing port in address", Addr: addr}
 	}
-	if err != nil && len(addr) > maxQuoted {
-		return fmt.Errorf("an address of %d characters is neither a host:port nor a ticket", len(addr))
-	}
 	if err != nil {
-		return fmt.Errorf("neither a host:port nor a ticket: %w", err)
+		return fmt.Errorf("neither a host:port nor a ticket: %w", discreet(addr, err))
 	}
 	d.hostport = addr
 	return nil
+}
+
+// maxQuoted is the longest malformed address that an error quotes. A longer one may
+// be a mangled ticket, which holds a secret.
+const maxQuoted = 48
+
+// discreet returns err, which quotes addr, unless that could give a secret away.
+func discreet(addr string, err error) error {
+	if len(addr) > maxQuoted {
+		return fmt.Errorf("malformed address of %d characters", len(addr))
+	}
+	return err
 }
 
 // patience is how long the dial waits when it has nothing else to try.

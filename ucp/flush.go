@@ -53,7 +53,7 @@ func (e *Endpoint) advanceFlushes() {
 		e.unfinished.Remove(&r.inOrder)
 		// A shutdown asks even if it knows, so as not to close on a stalled peer a
 		// moment before its context ends.
-		if r.kind == kindFlush && e.confirmed() {
+		if e.draining == 0 && e.confirmed() {
 			r.finish(nil)
 			continue
 		}

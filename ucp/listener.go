@@ -33,6 +33,12 @@ type Listener struct {
 // Listen accepts peers at a host:port, in any form that package net takes, and by
 // ticket. A host:port admits anyone who can reach it.
 func (w *Worker) Listen(addr string) (*Listener, error) {
+	if ticket.Resembles(addr) {
+		return nil, opError("listen", nil, errors.New("the address is a ticket, which is for Dial; want a host:port"))
+	}
+	if _, _, err := net.SplitHostPort(addr); err != nil && addr != "" {
+		return nil, opError("listen", nil, discreet(addr, err))
+	}
 	resolved, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
 		return nil, opError("listen", nil, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -67,38 +68,70 @@ func newWorker(cfg Config) (*Worker, error) {
 	return w, nil
 }
 
-// Shutdown closes the listeners, shuts every endpoint down, then closes. An
-// endpoint that has ended counts as failed only if sends of ours may not have
-// reached the peer. If ctx ends first, the worker stays open.
+// Shutdown shuts every endpoint down, then closes. An endpoint that has ended
+// counts as failed only if sends of ours may not have reached the peer. If ctx ends
+// before all have flushed, nothing is closed.
 func (w *Worker) Shutdown(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return opError("shutdown", nil, err)
 	}
 	w.lock()
+	finished, err := w.shutdown(ctx)
+	w.unlock()
+	if !finished {
+		return err
+	}
+	return errors.Join(err, w.Close())
+}
+
+func (w *Worker) shutdown(ctx context.Context) (finished bool, _ error) {
+	// No endpoint closes before all have flushed: it may be the other end of one
+	// that is still sending.
+	if !w.closed && !w.flushAll(ctx) {
+		return false, opError("shutdown", nil, ctx.Err())
+	}
 	if w.closed {
-		w.unlock()
-		return opError("shutdown", nil, net.ErrClosed)
+		return false, opError("shutdown", nil, net.ErrClosed)
 	}
 	errs := []error{w.closeListeners()}
 	var shutdowns []*request
 	for _, e := range w.allEndpoints() {
 		shutdowns = append(shutdowns, e.startShutdown())
 	}
-	cut := false
+	if !w.awaitAll(ctx, shutdowns) {
+		return false, errors.Join(append(errs, opError("shutdown", nil, ctx.Err()))...)
+	}
 	for _, r := range shutdowns {
-		w.await(ctx, r)
-		switch e := r.endpoint; {
-		case r.cancelled:
-			cut = true
-		case !e.confirmed() || e.cutShort:
+		if e := r.endpoint; !e.confirmed() || e.cutShort {
 			errs = append(errs, opError("shutdown", e, r.err))
 		}
 	}
-	w.unlock()
-	if cut {
-		return errors.Join(append(errs, opError("shutdown", nil, ctx.Err()))...)
+	return true, errors.Join(errs...)
+}
+
+// flushAll refuses new operations while it flushes every endpoint. It returns
+// false if ctx ended first.
+func (w *Worker) flushAll(ctx context.Context) bool {
+	var flushes []*request
+	for _, e := range w.allEndpoints() {
+		if e.err == nil {
+			e.draining++
+			flushes = append(flushes, e.startFlush(kindFlush))
+		}
 	}
-	return errors.Join(append(errs, w.Close())...)
+	finished := w.awaitAll(ctx, flushes)
+	for _, r := range flushes {
+		r.endpoint.draining--
+	}
+	return finished
+}
+
+// awaitAll returns false if ctx cancelled any of the requests.
+func (w *Worker) awaitAll(ctx context.Context, requests []*request) bool {
+	for _, r := range requests {
+		w.await(ctx, r)
+	}
+	return !slices.ContainsFunc(requests, func(r *request) bool { return r.cancelled })
 }
 
 // closeGrace is how long Close lets completed sends leave.

@@ -178,7 +178,7 @@ func (e *endpoint) bell() {
 }
 
 func (e *endpoint) socketReady() int {
-	var packet [maxRefusal]byte
+	packet := &e.iface.packet
 	n, err := unix.Read(e.socket, packet[:])
 	switch {
 	case err == unix.EAGAIN || err == unix.EINTR:

@@ -35,6 +35,8 @@ type iface struct {
 	polling   bool        // an up-call may be looking at a segment
 	closing   []*endpoint // closed while polling, and still mapped
 	closed    bool
+
+	packet [maxRefusal]byte // the last one read from an endpoint's socket
 }
 
 func open(p uct.Params) (uct.IfaceOps, error) {
