@@ -59,8 +59,8 @@ func (e *Endpoint) onEager(tag uint64, data []byte) error {
 }
 
 func (e *Endpoint) newArrival(tag uint64, size int) *arrival {
-	a := e.worker.arrivals.get()
-	a.inEndpoint.Tag, a.inEndpoint.Value = tag, a
+	a := e.worker.spares.arrival()
+	a.inEndpoint.Tag = tag
 	a.from, a.size, a.got = e, size, 0
 	a.offered, a.charged, a.aborted = false, true, false
 	return a
@@ -96,7 +96,7 @@ func (a *arrival) route(r *request) {
 func (a *arrival) publish() {
 	w := a.from.worker
 	w.seq++
-	a.inWorker.Tag, a.inWorker.Value = a.inEndpoint.Tag, a
+	a.inWorker.Tag = a.inEndpoint.Tag
 	w.tags.unexpected.Push(&a.inWorker, w.seq)
 }
 
@@ -109,7 +109,9 @@ func (a *arrival) dequeue() {
 
 // join starts delivery, once the user has been given e.
 func (e *Endpoint) join() {
-	e.joined = true
+	if e.joined = true; e.err == nil {
+		e.lane.live = e
+	}
 	for entry := e.tags.unexpected.Front(); entry != nil; {
 		a := entry.Value
 		entry = entry.Next()
@@ -165,7 +167,7 @@ func (a *arrival) free() {
 	a.release()
 	w := a.from.worker
 	a.from, a.recv = nil, nil
-	w.arrivals.put(a)
+	w.spares.putArrival(a)
 }
 
 // discard frees a, which is in no queue, and lets its sender succeed.

@@ -85,7 +85,6 @@ func (a *attempt) expect(ctx context.Context, id am.ID, patience time.Duration) 
 	if r.cancelled {
 		a.fail(fmt.Errorf("no answer within %v", patience)) // Dial reports ctx's own end
 	}
-	w.recycle(r)
 	return a.err
 }
 

@@ -44,8 +44,8 @@ func (e *Endpoint) Err() error {
 // sends are delivered in the background while the worker lives. It may be called
 // again, and is needed even after Done.
 func (e *Endpoint) Close() error {
-	e.worker.lock()
-	defer e.worker.unlock()
+	e.worker.engine.Lock()
+	defer e.worker.engine.Unlock()
 	e.close()
 	return nil
 }
@@ -58,8 +58,8 @@ func (e *Endpoint) Shutdown(ctx context.Context) error {
 		return opError("shutdown", e, err)
 	}
 	w := e.worker
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	if e.closed {
 		return opError("shutdown", e, net.ErrClosed)
 	}
@@ -78,15 +78,18 @@ func (e *Endpoint) startShutdown() *request {
 		return e.startFlush(kindShutdown)
 	}
 	e.close()
-	if !e.awaitsCloseAck() {
+	if !e.sentClose || e.lane.closed {
 		return e.worker.failed(kindShutdown, e, e.err)
 	}
+	return e.awaitParting()
+}
+
+// awaitParting returns a request that finishes when e's lane closes.
+func (e *Endpoint) awaitParting() *request {
 	r := e.worker.newRequest(kindShutdown, e, nil)
 	r.moveTo(&e.closing)
 	return r
 }
-
-func (e *Endpoint) awaitsCloseAck() bool { return e.sentClose && !e.lane.closed }
 
 func (e *Endpoint) close() {
 	if e.closed {
@@ -177,6 +180,8 @@ func (e *Endpoint) end(cause error) {
 	e.lane.reclaim() // first, for it completes the sends of which only the last piece was out
 	e.err = cause
 	close(e.done)
+	e.lane.live = nil
+	w.pulseWithin(w.partingLimit() / checksPerTimeout)
 	w.short.Remove(&e.inShort)
 	for _, a := range e.incoming {
 		a.cutOff()

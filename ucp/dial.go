@@ -29,8 +29,8 @@ func (w *Worker) Dial(ctx context.Context, addr string) (*Endpoint, error) {
 	if err != nil {
 		return nil, opError("dial", nil, err)
 	}
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	e, err := d.run(ctx)
 	switch {
 	case err == nil:

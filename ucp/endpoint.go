@@ -71,6 +71,9 @@ func (w *Worker) newEndpoint(l *lane, peer wire.GreetingFields, met uct.Endpoint
 		e.peer.Addr, e.peer.LocalAddr = workerAddr(peer.Worker), workerAddr(w.id)
 	}
 	e.credit, e.window = peer.Window, peer.Window
+	if e.maxQuick = e.protocols.maxShort; l.ops.BeginBatch != nil {
+		e.maxQuick = -1
+	}
 	e.account = credit.NewAccount(w.cfg.window)
 	l.handshake, l.endpoint = nil, e
 	w.endpoints.PushBack(&e.inWorker, e)
@@ -99,6 +102,7 @@ func (e *Endpoint) sendRefusal() error {
 var handlers am.Table[*Endpoint]
 
 func init() {
+	handlers.Set(wire.IDEager, (*Endpoint).onEager)
 	handlers.Set(wire.IDStream, (*Endpoint).onStream)
 	handlers.Set(wire.IDOffer, (*Endpoint).onOffer)
 	handlers.Set(wire.IDPiece, (*Endpoint).onPiece)

@@ -31,8 +31,8 @@ func (e *Endpoint) Flush(ctx context.Context) error {
 		return opError("flush", e, err)
 	}
 	w := e.worker
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	if err := e.sendRefusal(); err != nil {
 		return opError("flush", e, err)
 	}

@@ -38,8 +38,8 @@ func selfListener(t *testing.T) *Listener {
 
 // inject sends messages past e's own bookkeeping.
 func inject(e *Endpoint, notes ...note) {
-	e.worker.lock()
-	defer e.worker.unlock()
+	e.worker.engine.Lock()
+	defer e.worker.engine.Unlock()
 	for _, n := range notes {
 		e.lane.post(n.id, n.header, n.data)
 	}
@@ -84,8 +84,8 @@ func TestTicketWithTheWrongSecretOpensNothing(t *testing.T) {
 
 	// A dialer that skips its own check is refused by the listener.
 	w, ctx := l.worker, testContext(t)
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	r := w.resources[0]
 	a, err := w.greet(ctx, r, forged.Gate, 0, func(up uct.Upcalls) (uct.EndpointOps, error) {
 		return r.ops.Connect(forged.Routes[0].Address, up)

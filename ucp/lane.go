@@ -20,6 +20,7 @@ type lane struct {
 	ops       uct.EndpointOps
 	handshake handshake
 	endpoint  *Endpoint
+	live      *Endpoint // endpoint from when the user has it until it ends
 
 	notes    []note // sent before anything else
 	pending  uct.Pending
@@ -53,23 +54,20 @@ type note struct {
 func (w *Worker) newLane(r *resource, h handshake) *lane {
 	l := &lane{worker: w, resource: r, handshake: h, batch: request{worker: w, kind: kindBatch}}
 	l.batch.lane, l.pending.Retry = l, l.retry
-	r.lanes++
+	w.countLanes(r, 1)
 	return l
 }
 
 func (l *lane) upcalls() uct.Upcalls {
-	return uct.Upcalls{Receive: l.receive, Place: l.place, Fail: l.fail}
+	return uct.Upcalls{Receive: l.receiveQuickly(), Place: l.place, Fail: l.fail}
 }
 
 func (l *lane) receive(id am.ID, header uint64, data []byte) (more bool) {
 	e := l.endpoint
 	var err error
-	switch {
-	case e == nil:
+	if e == nil {
 		err = l.handshake.receive(id, header, data)
-	case id == wire.IDEager && e.err == nil:
-		err = e.onEager(header, data)
-	default:
+	} else {
 		err = e.dispatch(id, header, data)
 	}
 	if err != nil {
@@ -79,8 +77,7 @@ func (l *lane) receive(id am.ID, header uint64, data []byte) (more bool) {
 		return true
 	}
 	e.heard = true
-	// With no receive posted, a further message would only have to be copied twice.
-	return e.tags.posted.Front() != nil || l.worker.tags.posted.Front() != nil || !l.worker.engine.Satisfied()
+	return e.wantsMore()
 }
 
 func (l *lane) place(id am.ID, header uint64, size int) []byte {
@@ -110,6 +107,7 @@ func (l *lane) post(id am.ID, header uint64, data []byte) {
 func (l *lane) schedule() {
 	if !l.blocked && !l.closed {
 		l.worker.due.PushBack(&l.inDue, l)
+		l.worker.engine.Remind()
 	}
 }
 
@@ -233,7 +231,7 @@ func (l *lane) close() {
 		return
 	}
 	l.closed = true
-	l.resource.lanes--
+	l.worker.countLanes(l.resource, -1)
 	l.worker.due.Remove(&l.inDue)
 	l.endBatch()
 	if l.ops.Close == nil { // the transport refused to connect

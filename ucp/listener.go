@@ -55,8 +55,8 @@ func (w *Worker) ListenByTicket() (*Listener, error) {
 }
 
 func (w *Worker) listen(at *netip.AddrPort) (*Listener, error) {
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	if w.closed {
 		return nil, net.ErrClosed
 	}
@@ -116,8 +116,8 @@ func (l *Listener) Accept(ctx context.Context) (*Endpoint, error) {
 		return nil, opError("accept", nil, err)
 	}
 	w := l.worker
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	if l.closed {
 		return nil, opError("accept", nil, net.ErrClosed)
 	}
@@ -153,8 +153,8 @@ func (l *Listener) Ticket() string { return l.ticket.Text() }
 // Close stops listening, and closes the endpoints in the backlog. Accepted ones
 // live on. It may be called again.
 func (l *Listener) Close() error {
-	l.worker.lock()
-	defer l.worker.unlock()
+	l.worker.engine.Lock()
+	defer l.worker.engine.Unlock()
 	return opError("close listener", nil, l.close())
 }
 

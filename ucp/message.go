@@ -17,8 +17,8 @@ func (w *Worker) probe(ctx context.Context, e *Endpoint, m Match) (*Message, err
 	if err := ctx.Err(); err != nil {
 		return nil, opError("probe", e, err)
 	}
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	r := w.post(kindProbe, e, m, nil)
 	w.await(ctx, r)
 	claimed := r.arrival
@@ -48,8 +48,8 @@ func (m *Message) Recv(ctx context.Context, b []byte) (Info, error) {
 		return m.info, opError("recv", e, err)
 	}
 	w := e.worker
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	switch {
 	case e.closed:
 		m.discard()
@@ -66,8 +66,8 @@ func (m *Message) Recv(ctx context.Context, b []byte) (Info, error) {
 // Discard drops the message, and its sender succeeds. After Recv it does nothing.
 func (m *Message) Discard() {
 	w := m.info.From.worker
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	m.discard()
 }
 

@@ -13,15 +13,7 @@ type agenda struct {
 	sent  int                 // messages that lanes sent since the last poll
 }
 
-func (w *Worker) lock() { w.engine.Lock() }
-
-func (w *Worker) unlock() {
-	if w.due.Len() > 0 || w.owed {
-		w.settle()
-	}
-	w.engine.Unlock()
-}
-
+// settle is the engine's Source.Settle.
 func (w *Worker) settle() {
 	w.runAgenda()
 	if w.owed && !w.engine.Contended() {
@@ -75,6 +67,22 @@ func (w *Worker) poll(full bool) int {
 	}
 	n, w.sent = n+w.sent, 0
 	return n
+}
+
+// countLanes follows a change in r's lanes. While one transport has them all, the
+// engine spins on it directly.
+func (w *Worker) countLanes(r *resource, delta int) {
+	r.lanes += delta
+	used := 0
+	for _, r := range w.resources {
+		if r.lanes > 0 {
+			used++
+			w.engine.Glance = r.spin
+		}
+	}
+	if used != 1 {
+		w.engine.Glance = func() int { return w.poll(false) }
+	}
 }
 
 // arm is the engine's Source.Arm.

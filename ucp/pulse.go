@@ -27,6 +27,7 @@ type vitals struct {
 	beat      time.Duration // a third of the peer's timeout; zero if it has none
 	sinceBeat time.Duration
 	silence   time.Duration
+	parting   time.Duration // since the endpoint ended
 	ping      latest
 }
 
@@ -62,8 +63,8 @@ func (p *pulse) stop() {
 }
 
 func (w *Worker) beat() {
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	period := w.pulse.period
 	if period == 0 {
 		return
@@ -78,6 +79,7 @@ func (w *Worker) beat() {
 		if !e.lane.closed {
 			e.beatOnce(elapsed, period)
 			e.checkSilence(counted)
+			e.checkParting(counted)
 		}
 		e = next
 	}
@@ -106,4 +108,20 @@ func (e *Endpoint) checkSilence(elapsed time.Duration) {
 		return
 	}
 	e.worker.pulseWithin(timeout / checksPerTimeout)
+}
+
+// partingLimit bounds how long the lane of an ended endpoint is kept for a peer
+// that is not silent, and yet does not finish closing.
+func (w *Worker) partingLimit() time.Duration { return max(w.cfg.timeout, time.Minute) }
+
+func (e *Endpoint) checkParting(elapsed time.Duration) {
+	if e.err == nil {
+		return
+	}
+	limit := e.worker.partingLimit()
+	if e.parting += elapsed; e.parting >= limit {
+		e.lose(fmt.Errorf("the peer did not finish closing within %v", limit))
+		return
+	}
+	e.worker.pulseWithin(limit / checksPerTimeout)
 }

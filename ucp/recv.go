@@ -5,8 +5,11 @@ import (
 	"io"
 	"net"
 
+	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/credit"
 	"github.com/weft/weft/internal/match"
+	"github.com/weft/weft/internal/wire"
 )
 
 // Tag labels a message. One endpoint's messages match in the order sent, whatever
@@ -58,18 +61,27 @@ func (w *Worker) recv(ctx context.Context, e *Endpoint, m Match, b []byte) (Info
 	if err := ctx.Err(); err != nil {
 		return Info{}, opError("recv", e, err)
 	}
-	w.lock()
-	info, err := w.collect(ctx, w.post(kindRecv, e, m, b))
-	w.unlock()
+	w.engine.Lock()
+	r := w.post(kindRecv, e, m, b)
+	if !r.waiter.Done() {
+		w.await(ctx, r)
+	}
+	info, err := r.info, r.err
+	if err == nil {
+		w.recycle(r)
+	} else {
+		info, err = w.collect(ctx, r)
+	}
+	w.engine.Unlock()
 	return info, err
 }
 
 func (w *Worker) startRecv(e *Endpoint, m Match, b []byte) Request {
-	w.lock()
+	w.engine.Lock()
 	r := w.post(kindRecv, e, m, b)
-	req := Request{op: r, gen: r.gen, size: noSize}
-	w.unlock()
-	return req
+	gen := r.gen
+	w.engine.Unlock()
+	return Request{op: r, gen: gen, size: noSize}
 }
 
 // queuesOf returns e's queues, or the worker's if e is nil.
@@ -82,6 +94,17 @@ func (w *Worker) queuesOf(e *Endpoint) *tagQueues {
 
 // post starts a receive or a probe, from e or, if e is nil, from any peer.
 func (w *Worker) post(kind requestKind, e *Endpoint, m Match, b []byte) *request {
+	r, q := w.spares.requests, w.queuesOf(e)
+	if r == nil || q.unexpected.Front() != nil || w.closed || e != nil && (e.err != nil || e.draining > 0) {
+		return w.postSlowly(kind, e, m, b)
+	}
+	w.spares.take(r)
+	r.kind, r.endpoint, r.buf = kind, e, b
+	w.enqueue(r, q, m)
+	return r
+}
+
+func (w *Worker) postSlowly(kind requestKind, e *Endpoint, m Match, b []byte) *request {
 	if w.closed || e != nil && e.refusal() != nil {
 		return w.failed(kind, e, net.ErrClosed)
 	}
@@ -92,11 +115,60 @@ func (w *Worker) post(kind requestKind, e *Endpoint, m Match, b []byte) *request
 	} else if e != nil && e.err != nil {
 		r.finish(e.endOfMessages())
 	} else {
-		w.seq++
-		r.posted.Tag, r.posted.Ignore, r.posted.Value = uint64(m.Tag), uint64(m.Ignore), r
-		q.posted.Push(&r.posted, w.seq)
+		w.enqueue(r, q, m)
 	}
 	return r
+}
+
+func (w *Worker) enqueue(r *request, q *tagQueues, m Match) {
+	w.seq++
+	r.posted.Tag, r.posted.Ignore = uint64(m.Tag), uint64(m.Ignore)
+	q.posted.Push(&r.posted, w.seq)
+}
+
+// receiveQuickly returns l's Receive up-call. It is the short way for the commonest
+// message, a small one for which the only kind of receive that is posted waits
+// first in line, and does what onEager would. All else goes to receive.
+//
+// Nothing is inlined into the closure of a function that is inlined itself.
+//
+//go:noinline
+func (l *lane) receiveQuickly() func(am.ID, uint64, []byte) bool {
+	w := l.worker
+	return func(id am.ID, tag uint64, data []byte) bool {
+		e := l.live
+		if id != wire.IDEager || e == nil {
+			return l.receive(id, tag, data)
+		}
+		q, other := &e.tags.posted, &w.tags.posted
+		if q.Front() == nil {
+			q, other = other, q
+		}
+		if other.Front() != nil || !q.Leads(tag) {
+			return l.receive(id, tag, data)
+		}
+		r := q.Front().Value
+		if r.kind != kindRecv || r.done != nil || len(data) > len(r.buf) || !e.account.Pass(credit.Charge(len(data))) {
+			return l.receive(id, tag, data)
+		}
+		q.Pop()
+		e.arrived++
+		e.heard = true
+		buf := r.buf
+		r.info, r.buf = Info{From: e, Tag: Tag(tag), N: len(data), Size: len(data)}, nil
+		if !cpu.CopyWords(buf, data) {
+			cpu.Copy(buf, data)
+		}
+		w.engine.Signal(&r.waiter)
+		return q.Front() != nil || !w.engine.Satisfied()
+	}
+}
+
+// wantsMore is false when a further message would only have to be copied twice:
+// no receive is posted, and the goroutine that polls may be about to post one.
+func (e *Endpoint) wantsMore() bool {
+	w := e.worker
+	return e.tags.posted.Front() != nil || w.tags.posted.Front() != nil || !w.engine.Satisfied()
 }
 
 // endOfMessages is the error of a receive that finds nothing on an ended endpoint.

@@ -30,19 +30,27 @@ func (r Request) Wait(ctx context.Context) (Info, error) {
 	if r.op == nil {
 		return Info{N: r.size, Size: r.size}, nil
 	}
+	op, w := r.op, r.op.worker
+	w.engine.Lock()
+	if op.gen != r.gen || !op.waiter.Done() || op.waited || op.err != nil {
+		return r.waitAndUnlock(ctx)
+	}
+	info := op.info
+	w.recycle(op)
+	w.engine.Unlock()
+	return info, nil
+}
+
+func (r Request) waitAndUnlock(ctx context.Context) (Info, error) {
 	w := r.op.worker
-	w.lock()
+	defer w.engine.Unlock()
 	if r.live() && r.op.waited {
 		r.waitBehind(ctx)
 	}
 	if !r.live() || r.op.waited {
-		info, err := r.leftover()
-		w.unlock()
-		return info, err
+		return r.leftover()
 	}
-	info, err := w.collect(ctx, r.op)
-	w.unlock()
-	return info, err
+	return w.collect(ctx, r.op)
 }
 
 // live reports whether op still stands for this operation. For a send that is
@@ -57,12 +65,12 @@ func (r Request) live() bool {
 // waitBehind waits for an operation that another goroutine is waiting for too.
 func (r Request) waitBehind(ctx context.Context) {
 	w, done := r.op.worker, r.op.doneChan()
-	w.unlock()
+	w.engine.Unlock()
 	select {
 	case <-done:
 	case <-ctx.Done():
 	}
-	w.lock()
+	w.engine.Lock()
 	if r.live() && !r.op.waiter.Done() {
 		w.cancel(r.op, ctx.Err())
 	}
@@ -85,8 +93,8 @@ func (r Request) Ready() bool {
 		return true
 	}
 	w := r.op.worker
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	if r.live() && !r.op.waiter.Done() {
 		w.endBatches(true)
 		w.engine.Poll()
@@ -100,8 +108,8 @@ func (r Request) Done() <-chan struct{} {
 		return closedChan
 	}
 	w := r.op.worker
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	if !r.live() {
 		return closedChan
 	}
@@ -132,7 +140,8 @@ var opNames = [...]string{"send", "recv", "probe", "flush", "shutdown", "accept"
 
 // request is an operation that has not finished at once.
 type request struct {
-	worker    *Worker
+	worker    *Worker // never changes, so that a stale Request can find the lock
+	nextSpare *request
 	gen       uint64
 	kind      requestKind
 	waited    bool // a goroutine is in await
@@ -156,24 +165,11 @@ type request struct {
 	lane *lane  // a batch's
 }
 
-func (w *Worker) newRequest(kind requestKind, e *Endpoint, buf []byte) *request {
-	r := w.requests.get()
-	r.worker, r.kind, r.endpoint, r.buf = w, kind, e, buf
-	return r
-}
-
 // failed returns a request that has finished with err.
 func (w *Worker) failed(kind requestKind, e *Endpoint, err error) *request {
 	r := w.newRequest(kind, e, nil)
 	r.finish(err)
 	return r
-}
-
-func (w *Worker) recycle(r *request) {
-	r.gen++
-	r.waiter.Reset()
-	r.cancelled, r.endpoint, r.arrival, r.info, r.err = false, nil, nil, Info{}, nil
-	w.requests.put(r)
 }
 
 // moveTo puts r at the end of q, and takes it off the queue that it was in. A nil
@@ -193,13 +189,15 @@ func (r *request) finish(err error) {
 	if r.queue != nil {
 		r.moveTo(nil)
 	}
-	engine := r.worker.engine
-	engine.Signal(&r.waiter)
-	if r.done != nil {
-		close(r.done)
-		r.done = nil
-		engine.AddWatcher(-1)
+	if r.worker.engine.Signal(&r.waiter); r.done != nil {
+		r.closeDone()
 	}
+}
+
+func (r *request) closeDone() {
+	close(r.done)
+	r.done = nil
+	r.worker.engine.AddWatcher(-1)
 }
 
 func (r *request) doneChan() <-chan struct{} {
@@ -231,6 +229,7 @@ func (w *Worker) collect(ctx context.Context, r *request) (Info, error) {
 	}
 	info, err := r.result()
 	if err == nil || r.kind != kindSend {
+		r.err = nil
 		w.recycle(r)
 	}
 	return info, err
@@ -263,28 +262,5 @@ func (w *Worker) cancel(r *request, cause error) {
 		r.endpoint.cancelFlush(r, cause)
 	default:
 		r.finish(cause)
-	}
-}
-
-// maxFree bounds a freeList. It is above the number of messages that one endpoint's
-// default MaxUnexpected admits.
-const maxFree = 1 << 15
-
-// freeList recycles Ts, so that a steady flow of operations allocates nothing.
-type freeList[T any] struct{ free []*T }
-
-func (f *freeList[T]) get() *T {
-	last := len(f.free) - 1
-	if last < 0 {
-		return new(T)
-	}
-	v := f.free[last]
-	f.free[last], f.free = nil, f.free[:last]
-	return v
-}
-
-func (f *freeList[T]) put(v *T) {
-	if len(f.free) < maxFree {
-		f.free = append(f.free, v)
 	}
 }

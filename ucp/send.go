@@ -15,6 +15,7 @@ import (
 type sender struct {
 	credit, window int64  // what is left of the peer's MaxUnexpected, and all of it
 	envelopes      uint64 // sent so far
+	maxQuick       int    // the most that sendQuickly takes; it never changes
 
 	unfinished list.List[request] // sends and flushes, in the order started
 	waiting    list.List[request] // sends whose envelope has yet to go
@@ -22,23 +23,77 @@ type sender struct {
 }
 
 // Send returns when b may be reused. It may wait for the matching receive.
-func (e *Endpoint) Send(ctx context.Context, tag Tag, b []byte) (err error) {
+func (e *Endpoint) Send(ctx context.Context, tag Tag, b []byte) error {
 	if err := ctx.Err(); err != nil {
 		return opError("send", e, err)
 	}
+	if e.sendQuickly(tag, b) {
+		return nil
+	}
+	return e.send(ctx, tag, b)
+}
+
+// StartSend starts a Send. b is the library's until the request has finished.
+func (e *Endpoint) StartSend(tag Tag, b []byte) Request {
+	if e.sendQuickly(tag, b) {
+		return Request{size: len(b)}
+	}
+	return e.startSend(tag, b)
+}
+
+// sendQuickly is the short way for a short message on a transport without batches.
+func (e *Endpoint) sendQuickly(tag Tag, b []byte) bool {
+	if len(b) > e.maxQuick {
+		return false
+	}
+	engine, charge := &e.worker.engine, credit.Charge(len(b))
+	engine.Lock()
+	sent := e.clear(charge) && e.lane.ops.AMShort(wire.IDEager, uint64(tag), b) == nil
+	if sent {
+		e.book(charge)
+	}
+	engine.Unlock()
+	return sent
+}
+
+// sendNow sends a short message if nothing stands in its way. Otherwise, the queue
+// deals with it.
+func (e *Endpoint) sendNow(tag Tag, b []byte) bool {
+	charge := credit.Charge(len(b))
+	sent := len(b) <= e.protocols.maxShort && e.clear(charge) && e.lane.ops.AMShort(wire.IDEager, uint64(tag), b) == nil
+	if sent {
+		e.book(charge)
+	}
+	return sent
+}
+
+// clear reports whether an envelope of that charge may go ahead of the queue.
+func (e *Endpoint) clear(charge int64) bool {
+	return charge <= e.credit && e.waiting.Len()|e.draining == 0 && e.lane.live != nil && !e.lane.greeting
+}
+
+// book records a short message as sent.
+func (e *Endpoint) book(charge int64) {
+	e.credit -= charge
+	e.envelopes++
+	e.noteCompleted()
+}
+
+func (e *Endpoint) send(ctx context.Context, tag Tag, b []byte) (err error) {
 	w, l := e.worker, e.lane
-	w.lock()
+	w.engine.Lock()
 	if l.ops.BeginBatch != nil && e.err == nil {
 		// Whoever wants the lock is probably sending too, and the last one out
 		// makes the system call for all.
-		if w.owed = true; w.engine.Contended() {
+		w.owed = true
+		if w.engine.Remind(); w.engine.Contended() {
 			l.hold()
 		}
 	}
 	if !e.sendNow(tag, b) {
 		_, err = w.collect(ctx, e.queueSend(tag, b))
 	}
-	w.unlock()
+	w.engine.Unlock()
 	return err
 }
 
@@ -46,10 +101,9 @@ func (e *Endpoint) Send(ctx context.Context, tag Tag, b []byte) (err error) {
 // waiting to share a system call with those that follow.
 const burstGap = 20 * time.Microsecond
 
-// StartSend starts a Send. b is the library's until the request has finished.
-func (e *Endpoint) StartSend(tag Tag, b []byte) Request {
+func (e *Endpoint) startSend(tag Tag, b []byte) Request {
 	w, l := e.worker, e.lane
-	w.lock()
+	w.engine.Lock()
 	req, alone := Request{size: len(b)}, false
 	if l.ops.BeginBatch != nil && e.err == nil {
 		if alone = !l.inHeld.Linked() && time.Since(l.lastBatch) > burstGap; !alone {
@@ -63,23 +117,8 @@ func (e *Endpoint) StartSend(tag Tag, b []byte) Request {
 	} else if alone {
 		l.lastBatch = time.Now()
 	}
-	w.unlock()
+	w.engine.Unlock()
 	return req
-}
-
-// sendNow is the fast path: it sends a short message if nothing stands in its way.
-func (e *Endpoint) sendNow(tag Tag, b []byte) bool {
-	charge := credit.Charge(len(b))
-	if len(b) > e.protocols.maxShort || charge > e.credit || e.waiting.Len() > 0 || e.err != nil || e.draining > 0 || e.lane.greeting {
-		return false
-	}
-	if e.lane.ops.AMShort(wire.IDEager, uint64(tag), b) != nil {
-		return false // the queue deals with it
-	}
-	e.credit -= charge
-	e.envelopes++
-	e.noteCompleted()
-	return true
 }
 
 func (e *Endpoint) queueSend(tag Tag, b []byte) *request {

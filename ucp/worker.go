@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,14 +21,13 @@ import (
 type Worker struct {
 	// engine's lock guards all that can change in the worker, and in its
 	// listeners, endpoints, lanes and requests.
-	engine *progress.Engine
+	engine progress.Engine
 	closed bool
 
-	tags     tagQueues
-	seq      uint64 // the age of the newest entry in any tag queue
-	requests freeList[request]
-	arrivals freeList[arrival]
-	buffers  am.Pool
+	tags    tagQueues
+	seq     uint64 // the age of the newest entry in any tag queue
+	spares  spares
+	buffers am.Pool
 
 	agenda
 	resources []*resource // the lowest latency first
@@ -58,7 +58,7 @@ func newWorker(cfg Config) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{id: ticket.NewToken(), cfg: s, gates: make(map[ticket.Token]*gate)}
-	if w.engine, err = progress.New(progress.Source{Poll: w.poll, Arm: w.arm}); err != nil {
+	if err := w.engine.Init(progress.Source{Poll: w.poll, Arm: w.arm, Settle: w.settle}); err != nil {
 		return nil, err
 	}
 	if err := w.openResources(); err != nil {
@@ -75,9 +75,9 @@ func (w *Worker) Shutdown(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return opError("shutdown", nil, err)
 	}
-	w.lock()
+	w.engine.Lock()
 	finished, err := w.shutdown(ctx)
-	w.unlock()
+	w.engine.Unlock()
 	if !finished {
 		return err
 	}
@@ -103,7 +103,7 @@ func (w *Worker) shutdown(ctx context.Context) (finished bool, _ error) {
 	}
 	for _, r := range shutdowns {
 		if e := r.endpoint; !e.confirmed() || e.cutShort {
-			errs = append(errs, opError("shutdown", e, r.err))
+			errs = append(errs, opError("shutdown", e, cmp.Or(r.err, ErrPeerClosed)))
 		}
 	}
 	return true, errors.Join(errs...)
@@ -146,8 +146,8 @@ func (w *Worker) Close() (err error) {
 }
 
 func (w *Worker) stop() error {
-	w.lock()
-	defer w.unlock()
+	w.engine.Lock()
+	defer w.engine.Unlock()
 	w.closed = true
 	errs := []error{w.closeListeners()}
 	for a := w.attempts.Front(); a != nil; a = w.attempts.Front() {
@@ -161,13 +161,15 @@ func (w *Worker) stop() error {
 	}
 	grace, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()
+	// Those whose peers had gone before are not this call's to abandon.
+	endpoints = slices.DeleteFunc(endpoints, func(e *Endpoint) bool { return e.lane.closed })
 	abandoned := 0
 	for _, e := range endpoints {
-		if e.awaitsCloseAck() {
-			r := e.startShutdown()
-			if w.await(grace, r); r.cancelled && !e.confirmed() {
-				abandoned++
-			}
+		if !e.lane.closed {
+			w.await(grace, e.awaitParting())
+		}
+		if !e.confirmed() && !e.peerClosed {
+			abandoned++
 		}
 	}
 	if abandoned > 0 {

@@ -2,26 +2,29 @@
 // Go does not offer. Each has a portable twin.
 package cpu
 
-import (
-	"encoding/binary"
-	"unsafe"
-)
+import "unsafe"
 
-// Copy is the built-in copy for slices that do not overlap, tuned for message
-// payloads: word moves for the smallest, vector moves for the large.
+// Copy is the built-in copy for slices that do not overlap, with vector moves for
+// large ones.
 func Copy(dst, src []byte) int {
-	n := min(len(dst), len(src))
-	switch {
-	case n >= 8 && n <= 16:
-		first, last := binary.NativeEndian.Uint64(src), binary.NativeEndian.Uint64(src[n-8:])
-		binary.NativeEndian.PutUint64(dst, first)
-		binary.NativeEndian.PutUint64(dst[n-8:], last)
-	case n >= wideMin && hasWide:
+	if n := min(len(dst), len(src)); n >= wideMin && hasWide {
 		copyWide(unsafe.SliceData(dst), unsafe.SliceData(src), n)
-	default:
-		copy(dst, src)
+		return n
 	}
-	return n
+	return copy(dst, src)
+}
+
+// CopyWords copies src to dst without a call if it has 8 to 16 bytes and fits,
+// and reports whether it did.
+func CopyWords(dst, src []byte) bool {
+	last := len(src) - 8
+	if uint(last) > 8 || len(dst) < len(src) {
+		return false
+	}
+	d, s := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src))
+	*(*[8]byte)(d) = *(*[8]byte)(s)
+	*(*[8]byte)(unsafe.Add(d, last)) = *(*[8]byte)(unsafe.Add(s, last))
+	return true
 }
 
 // wideMin is the least that copyWide takes.

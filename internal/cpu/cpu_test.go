@@ -26,3 +26,19 @@ func TestCopyAgreesWithTheBuiltIn(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyWords(t *testing.T) {
+	src := []byte("abcdefghijklmnopqrstuvwx")
+	for n := range len(src) {
+		for room := range len(src) {
+			got, want := make([]byte, len(src)), make([]byte, len(src))
+			fits := n >= 8 && n <= 16 && room >= n
+			if fits {
+				copy(want, src[:n])
+			}
+			if CopyWords(got[:room], src[:n]) != fits || !bytes.Equal(got, want) {
+				t.Fatalf("%d bytes into %d: %q", n, room, got)
+			}
+		}
+	}
+}

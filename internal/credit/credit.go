@@ -19,7 +19,7 @@ const (
 
 // Charge is the cost of a message of which the receiver may have to keep n bytes.
 // Buffers are rounded up by at most a quarter.
-func Charge(n int) int64 { return envelope + int64(n) + int64(n)/4 }
+func Charge(n int) int64 { return envelope + int64(n) + int64(n)>>2 }
 
 // MaxEager returns the most bytes that a message may ask a receiver to keep.
 // Its charge is at most half of the window.
@@ -48,15 +48,26 @@ func (a *Account) overdrawn(charge int64) error {
 	return fmt.Errorf("a message needs %d bytes of credit, and the peer has %d", charge, a.left)
 }
 
+// Pass is Take and Free for a message that is received as it arrives. If either
+// Plenty or Short would then be true, it does nothing and returns false.
+func (a *Account) Pass(charge int64) bool {
+	left, freed := a.left-charge, a.freed+charge
+	if left < a.window>>1 || freed >= a.window>>2 {
+		return false
+	}
+	a.left, a.freed = left, freed
+	return true
+}
+
 // Free books that a message holds no memory any more.
 func (a *Account) Free(charge int64) { a.freed += charge }
 
 // Plenty reports whether enough has been freed to be worth a message at once.
-func (a *Account) Plenty() bool { return a.freed >= a.window/4 }
+func (a *Account) Plenty() bool { return a.freed >= a.window>>2 }
 
 // Short reports whether the sender may be waiting for the little that has been
 // freed. It should get that soon, but need not get it piece by piece.
-func (a *Account) Short() bool { return a.freed > 0 && a.left < a.window/2 }
+func (a *Account) Short() bool { return a.freed > 0 && a.left < a.window>>1 }
 
 // Freed returns what there is to give back.
 func (a *Account) Freed() int64 { return a.freed }

@@ -44,7 +44,6 @@ func Older[T any](a, b *Entry[T]) *Entry[T] {
 // Queue holds entries in order of age. The zero Queue is empty.
 type Queue[T any] struct {
 	head, tail *Entry[T]
-	unindexed  *Entry[T] // this one and all after it are missing from the index
 	exact      map[uint64]*Entry[T]
 	masked     *Entry[T]
 	grown      bool // exact has been over shrinkAbove
@@ -62,9 +61,6 @@ func (q *Queue[T]) Push(e *Entry[T], seq uint64) {
 		q.tail.next = e
 	}
 	q.tail = e
-	if q.unindexed == nil {
-		q.unindexed = e
-	}
 }
 
 // Find returns the oldest entry that matches tag in every bit that neither side
@@ -100,12 +96,27 @@ func (q *Queue[T]) search(tag, ignore uint64) *Entry[T] {
 	return best
 }
 
+// Leads reports whether the oldest entry matches tag and can be taken by Pop.
+func (q *Queue[T]) Leads(tag uint64) bool {
+	e := q.head
+	return e != nil && (e.Tag^tag)&^e.Ignore == 0 && e.tagNext == nil
+}
+
+// Pop is Remove of the oldest entry, for when Leads is true.
+func (q *Queue[T]) Pop() {
+	e := q.head
+	if e.next == nil {
+		q.tail = nil
+	} else {
+		e.next.prev = nil
+	}
+	q.head, e.next, e.seq = e.next, nil, 0
+}
+
 // Remove takes e, which must be in q, out of it.
 func (q *Queue[T]) Remove(e *Entry[T]) {
 	if e.tagNext != nil {
 		q.unindex(e)
-	} else if q.unindexed == e {
-		q.unindexed = e.next
 	}
 	if e.prev == nil {
 		q.head = e.next
@@ -124,7 +135,11 @@ func (q *Queue[T]) index() {
 	if q.exact == nil {
 		q.exact = make(map[uint64]*Entry[T])
 	}
-	for e := q.unindexed; e != nil; e = e.next {
+	var oldest *Entry[T] // of those not yet indexed, which are the newest
+	for e := q.tail; e != nil && e.tagNext == nil; e = e.prev {
+		oldest = e
+	}
+	for e := oldest; e != nil; e = e.next {
 		first := q.first(e)
 		if first == nil {
 			e.tagPrev, e.tagNext = e, e
@@ -134,7 +149,6 @@ func (q *Queue[T]) index() {
 		e.tagPrev, e.tagNext = first.tagPrev, first
 		first.tagPrev.tagNext, first.tagPrev = e, e
 	}
-	q.unindexed = nil
 	q.grown = q.grown || len(q.exact) > shrinkAbove
 }
 

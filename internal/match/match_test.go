@@ -35,6 +35,11 @@ func TestFindsWhatALinearSearchFinds(t *testing.T) {
 				model = append(model, e)
 			case op < 6 && len(model) > 0:
 				remove(rng.IntN(len(model)))
+			case op < 7 && q.Leads(tag):
+				require.Same(t, model[0], q.Find(tag, 0), "seed %d", seed)
+				q.Pop()
+				require.False(t, model[0].Queued())
+				model = model[1:]
 			default:
 				k := slices.IndexFunc(model, func(e *Entry[int]) bool { return e.Tag|e.Ignore|ignore == tag|e.Ignore|ignore })
 				if got := q.Find(tag, ignore); k < 0 {

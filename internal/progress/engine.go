@@ -13,7 +13,6 @@ package progress
 
 import (
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,14 +27,21 @@ type Source struct {
 	Poll func(full bool) int
 	// Arm asks for a wake-up at the next event. False means that there is work.
 	Arm func() bool
+	// Settle is called before the lock is released, if Remind was called.
+	Settle func()
 }
 
 // Engine is a worker's lock and its progress. Methods need the lock unless they
 // say otherwise.
 type Engine struct {
-	mu     sync.Mutex
-	wanted atomic.Int32 // goroutines in lockSlow; a spinning leader reads it to make way
-	asked  atomic.Bool  // Wake was called since the last full poll
+	lock
+	stirred bool // Unlock has to settle the source and check the invariant
+
+	// Glance is the cheapest way to find the active peers' messages. Its events
+	// are followed by Poll or Settle. The source may replace it at any time.
+	Glance func() int
+
+	asked  atomic.Bool // Wake was called since the last full poll
 	src    Source
 	parker *parker
 
@@ -44,29 +50,23 @@ type Engine struct {
 	relief    *Waiter // was woken to lead, and has not yet run
 	followers list.List[Waiter]
 	armed     bool // the source is armed, and untouched since
-	stirred   bool // the invariant needs checking at Unlock
-	roused    bool // a parked waiter was woken since the leader last yielded
+	yield     bool // other goroutines should run: a waiter was woken, or it is time
 
 	pacer
 	background
 	watch ctxWatch
 }
 
-// lockSpins bounds how long Lock spins. A leader makes way within one poll, at
-// worst a few system calls, and parking would cost far more than that.
-const lockSpins = 256
-
-// New returns an engine. Nothing is polled before Start.
-func New(src Source) (*Engine, error) {
-	p, err := newParker()
-	if err != nil {
-		return nil, err
+// Init prepares a zero Engine. Nothing is polled before Start.
+func (e *Engine) Init(src Source) (err error) {
+	if e.parker, err = newParker(); err != nil {
+		return err
 	}
-	e := &Engine{src: src, parker: p}
-	e.pacer.init()
+	e.src, e.Glance = src, func() int { return src.Poll(false) }
+	e.origin, e.watch.wake = time.Now(), e.parker.wake
+	e.lock.init()
 	e.background.init()
-	e.watch.wake = p.wake
-	return e, nil
+	return nil
 }
 
 // Watch makes a readable fd end a sleep. It precedes Start, and needs no lock.
@@ -83,11 +83,11 @@ func (e *Engine) Close() error {
 	e.nudge()
 	e.watch.stop()
 	for e.sleeper != nil { // it has been woken, and only has to get the lock
-		e.mu.Unlock()
+		e.release()
 		time.Sleep(50 * time.Microsecond)
 		e.Lock()
 	}
-	e.mu.Unlock()
+	e.release()
 	e.running.Wait()
 	return e.parker.close()
 }
@@ -98,37 +98,23 @@ func (e *Engine) Wake() {
 	e.parker.wake()
 }
 
-// Lock takes the lock.
-func (e *Engine) Lock() {
-	if !e.mu.TryLock() {
-		e.lockSlow()
-	}
-}
-
-func (e *Engine) lockSlow() {
-	e.wanted.Add(1)
-	defer e.wanted.Add(-1)
-	if e.multicore {
-		for range lockSpins {
-			cpu.Pause()
-			if e.mu.TryLock() {
-				return
-			}
-		}
-	}
-	e.mu.Lock()
-}
-
 // Unlock releases the lock, and sees to it that progress goes on.
 func (e *Engine) Unlock() {
-	if e.stirred {
-		e.handOff()
+	if e.stirred || !atomic.CompareAndSwapUint32(&e.state, held, free) {
+		e.unlockSlow()
 	}
-	e.mu.Unlock()
 }
 
-// Contended reports whether another goroutine is about to take the lock.
-func (e *Engine) Contended() bool { return e.wanted.Load() != 0 }
+func (e *Engine) unlockSlow() {
+	if e.stirred {
+		e.src.Settle()
+		e.handOff()
+	}
+	e.release()
+}
+
+// Remind has Source.Settle called before the lock is next released.
+func (e *Engine) Remind() { e.stirred = true }
 
 // Stir says that the source has work that its arming does not cover.
 func (e *Engine) Stir() { e.armed, e.stirred = false, true }
@@ -143,8 +129,8 @@ func (e *Engine) Defer() {
 // makeWay releases the lock to those who want it, lets other goroutines run,
 // and takes the lock again.
 func (e *Engine) makeWay() {
-	e.roused = false
-	e.mu.Unlock()
+	e.yield = false
+	e.release()
 	runtime.Gosched()
 	for i := 0; i < lockSpins && e.multicore && e.Contended(); i++ {
 		cpu.Pause()

@@ -15,7 +15,7 @@ import (
 // device is a source as strict as a real one: it wakes the engine only if armed,
 // once, and any poll disarms it.
 type device struct {
-	engine *Engine
+	engine Engine
 	polls  atomic.Int64
 
 	mu    sync.Mutex
@@ -25,9 +25,7 @@ type device struct {
 
 func newDevice(t *testing.T) *device {
 	d := new(device)
-	var err error
-	d.engine, err = New(Source{Poll: d.poll, Arm: d.arm})
-	require.NoError(t, err)
+	require.NoError(t, d.engine.Init(Source{Poll: d.poll, Arm: d.arm, Settle: func() {}}))
 	d.engine.Start()
 	t.Cleanup(func() { require.NoError(t, d.engine.Close()) })
 	return d
@@ -70,9 +68,9 @@ func (d *device) wait(ctx context.Context, w *Waiter) error {
 // inspect reports f's view of the engine without disturbing it.
 func (d *device) inspect(f func(*Engine) bool) func() bool {
 	return func() bool {
-		d.engine.mu.Lock()
-		defer d.engine.mu.Unlock()
-		return f(d.engine)
+		d.engine.Lock()
+		defer d.engine.release()
+		return f(&d.engine)
 	}
 }
 

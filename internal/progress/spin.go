@@ -2,7 +2,6 @@ package progress
 
 import (
 	"context"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -13,24 +12,21 @@ const (
 	// spinFor is how long a leader polls in vain before it sleeps. It is a few
 	// times what waking a peer costs, so that two sleepers can find back to spinning.
 	spinFor = 100 * time.Microsecond
-	// fullEvery is how often a spin looks at the quiet peers, which takes system calls.
+	// fullEvery is how often a spin looks at the quiet peers, which takes system
+	// calls, and lets other goroutines have its processor.
 	fullEvery = 50 * time.Microsecond
-	// yieldEvery is how often a spin lets other goroutines have its processor.
-	yieldEvery = 50 * time.Microsecond
 	// pollsPerLook is the number of polls and events between readings of the clock.
-	pollsPerLook = 64
+	pollsPerLook = 128
 	// maxBackoff bounds, as a power of two, how many waits go without a spin.
 	maxBackoff = 6
 )
 
 // pacer spaces out what is too dear for every poll, and adapts the spin.
 type pacer struct {
-	multicore bool
 	origin    time.Time
 	countdown int           // to the next reading of the clock
 	lastFull  time.Duration // since origin
-	lastYield time.Duration
-	overdue   bool // the next poll must be a full one
+	overdue   bool          // the next look must make a full poll
 
 	misses int // spins in a row that found nothing
 	skips  int // waits still to go without a spin
@@ -38,11 +34,6 @@ type pacer struct {
 	// epoch advances while callers poll briskly. The background goroutine samples
 	// it without the lock.
 	epoch atomic.Uint32
-}
-
-func (p *pacer) init() {
-	p.multicore = runtime.GOMAXPROCS(0) > 1 && runtime.NumCPU() > 1
-	p.origin = time.Now()
 }
 
 // missed backs off exponentially from the second vain spin on: the peer is idle,
@@ -73,37 +64,32 @@ func (e *Engine) pollFull() int {
 // and false if w is done, no longer leads, or its context has ended.
 func (e *Engine) spin(ctx context.Context, w *Waiter) (tired bool) {
 	e.armed = false
-	if e.skips > 0 {
+	patient := e.skips == 0
+	if !patient {
 		e.skips--
-		return e.drain(ctx, w)
 	}
 	var deadline time.Duration // zero after any event
-	for idled := false; ; {
+	for {
 		n := e.src.Poll(false)
 		e.countdown -= 1 + n
-		if n > 0 {
-			if deadline = 0; idled {
-				e.misses = 0
+		if n == 0 && patient {
+			n = e.dash()
+		} else if n == 0 {
+			if n = e.pollFull(); n == 0 {
+				return !w.done
 			}
-			if w.done && e.countdown > 0 {
-				return false
-			}
-		} else {
-			idled = true
-			cpu.Pause()
 		}
-
-		if e.countdown <= 0 || e.overdue {
+		if n > 0 {
+			deadline = 0
+		}
+		if e.countdown <= 0 || e.overdue && !w.done {
 			now, found := e.look(w)
 			switch {
 			case found || deadline == 0:
 				deadline = now + spinFor
-			case now > deadline && !w.done:
+			case now > deadline && patient:
 				e.missed()
-				return e.drain(ctx, w)
-			}
-			if now-e.lastYield >= yieldEvery {
-				e.lastYield, e.roused = now, true
+				patient = false
 			}
 			if ctx.Err() != nil {
 				return false
@@ -115,6 +101,22 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) (tired bool) {
 	}
 }
 
+// dash is the innermost spin. It ends at the first event, or when anything else
+// needs attention, and returns the number of events.
+func (e *Engine) dash() int {
+	for idled := false; e.countdown > 0 && !e.Contended(); idled = true {
+		n := e.Glance()
+		if e.countdown -= 1 + n; n > 0 {
+			if idled {
+				e.misses = 0
+			}
+			return n
+		}
+		cpu.Pause()
+	}
+	return 0
+}
+
 // look reads the clock and makes a full poll if one is due.
 func (e *Engine) look(w *Waiter) (now time.Duration, found bool) {
 	if e.countdown <= 0 {
@@ -124,27 +126,17 @@ func (e *Engine) look(w *Waiter) (now time.Duration, found bool) {
 		}
 	}
 	now = time.Since(e.origin)
-	if e.overdue || e.asked.Load() || now-e.lastFull >= fullEvery {
-		e.lastFull = now
-		found = e.pollFull() > 0
+	due := now-e.lastFull >= fullEvery
+	if due {
+		e.lastFull, e.yield = now, true
 	}
-	return now, found
-}
-
-// drain is spin for when spinning does not pay: it polls only while there is work.
-func (e *Engine) drain(ctx context.Context, w *Waiter) (tired bool) {
-	for e.src.Poll(false) > 0 || !w.done && e.pollFull() > 0 {
-		if !e.carryOn(w) || ctx.Err() != nil {
-			return false
-		}
-	}
-	return !w.done
+	return now, (due || e.overdue || e.asked.Load()) && e.pollFull() > 0
 }
 
 // carryOn makes way for others if need be, and reports whether w still leads and
 // waits. A waiter that was just woken runs at once, on this processor.
 func (e *Engine) carryOn(w *Waiter) bool {
-	if !w.done && (e.roused || e.Contended()) {
+	if !w.done && (e.yield || e.Contended()) {
 		e.makeWay()
 	}
 	return !w.done && e.leader == w && (w != &e.self || e.needed())

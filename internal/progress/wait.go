@@ -9,10 +9,11 @@ import (
 // Waiter is an event that one goroutine at a time may wait for. The zero Waiter
 // has not happened.
 type Waiter struct {
-	done  bool
-	since uint32 // the tick at which the wait began
-	link  list.Link[Waiter]
-	wake  chan struct{} // made at the first parking, then reused
+	done   bool
+	parked bool   // it is the sleeper or a follower
+	since  uint32 // the tick at which the wait began
+	link   list.Link[Waiter]
+	wake   chan struct{} // made at the first parking, then reused
 }
 
 // Done reports whether w has been signalled.
@@ -23,14 +24,13 @@ func (w *Waiter) Reset() { w.done = false }
 
 // Signal marks w as done and wakes its goroutine, if there is one.
 func (e *Engine) Signal(w *Waiter) {
-	w.done = true
-	if w.link.Linked() || w == e.sleeper {
+	if w.done = true; w.parked {
 		e.rouse(w)
 	}
 }
 
 func (e *Engine) rouse(w *Waiter) {
-	e.roused = true
+	e.yield = true
 	if w == e.sleeper {
 		e.parker.wake()
 	} else {
@@ -42,12 +42,31 @@ func (e *Engine) rouse(w *Waiter) {
 func (e *Engine) Satisfied() bool { return e.leader != nil && e.leader.done }
 
 // Wait makes progress until w is signalled, or ctx ends and then returns its
-// error. It releases the lock meanwhile.
+// error. It releases the lock meanwhile. The source has been settled.
 func (e *Engine) Wait(ctx context.Context, w *Waiter) error {
-	w.since = e.tick.Load()
-	e.leader = w
+	e.leader, e.armed = w, false
 	e.waits++
-	var err error
+	// An answer that comes quickly takes the shortest way out.
+	if !e.stirred && e.skips == 0 && !e.overdue && e.dash() > 0 && w.done && e.countdown > 0 {
+		e.leave(w)
+		return nil
+	}
+	return e.waitLong(ctx, w)
+}
+
+func (e *Engine) leave(w *Waiter) {
+	if e.leader == w {
+		e.leader = nil
+	}
+	if e.sleeper != nil || e.dormant || e.followers.Len()+e.watchers > 0 {
+		e.stirred = true
+	}
+}
+
+func (e *Engine) waitLong(ctx context.Context, w *Waiter) (err error) {
+	if w.since = e.tick.Load(); e.countdown <= 0 {
+		e.look(w)
+	}
 	for !w.done && err == nil {
 		if e.leader == nil {
 			e.leader = w
@@ -64,11 +83,7 @@ func (e *Engine) Wait(ctx context.Context, w *Waiter) error {
 	if !w.done {
 		e.pollFull() // completion wins a race with the context
 	}
-	if e.leader == w {
-		e.leader = nil
-	}
-	e.stirred = true
-	if w.done {
+	if e.leave(w); w.done {
 		return nil
 	}
 	return err
@@ -86,11 +101,11 @@ func (e *Engine) rest(ctx context.Context, w *Waiter) {
 		return
 	}
 	e.watch.set(ctx)
-	e.sleeper = w
-	e.mu.Unlock()
+	e.sleeper, w.parked = w, true
+	e.release()
 	e.parker.sleep()
 	e.Lock()
-	e.sleeper, e.armed, e.overdue = nil, false, true
+	e.sleeper, w.parked, e.armed, e.overdue = nil, false, false, true
 }
 
 // follow parks w until it is signalled, is asked to lead, or ctx ends.
@@ -98,18 +113,17 @@ func (e *Engine) follow(ctx context.Context, w *Waiter) {
 	if w.wake == nil {
 		w.wake = make(chan struct{}, 1)
 	}
+	w.parked = true
 	e.followers.PushBack(&w.link, w)
 	e.Unlock()
 	select {
 	case <-w.wake:
 		e.Lock()
 	case <-ctx.Done():
-		e.Lock()
-		if w.link.Linked() {
-			e.followers.Remove(&w.link)
-		} else {
-			<-w.wake // unpark came between
+		if e.Lock(); w.parked {
+			e.unpark(w)
 		}
+		<-w.wake
 	}
 	if e.relief == w {
 		e.relief = nil
@@ -117,6 +131,7 @@ func (e *Engine) follow(ctx context.Context, w *Waiter) {
 }
 
 func (e *Engine) unpark(w *Waiter) {
+	w.parked = false
 	e.followers.Remove(&w.link)
 	w.wake <- struct{}{}
 }

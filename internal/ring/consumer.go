@@ -8,26 +8,40 @@ import (
 	"github.com/weft/weft/uct"
 )
 
-// One Poll stops after this many messages or bytes.
+// A reader that keeps up with a stream takes each cache line from under the
+// writer, and both crawl. So when one that has had streamAfter messages with no
+// answer catches up, it looks away for holdOffPolls, about a microsecond, once.
 const (
-	pollSlots = 32
-	pollBytes = 256 << 10
+	streamAfter  = 8
+	holdOffPolls = 48
 )
 
 // Consumer is the receiving side of a ring. It has one owner at a time.
 type Consumer struct {
 	mem     *shared
-	bell    func()
-	stopped bool
+	read    uint64
+	limit   uint64 // at which the cursors are published next; zero once stopped
+	holdOff int
 
-	read, readPublished    uint64
+	// Receive takes each message. The payload stays in the ring, where the
+	// producer could change it. Returning false ends the Poll.
+	Receive func(id am.ID, header uint64, data []byte) bool
+
 	bulkEnd, bulkPublished uint64
+
+	answers  *Producer // of the other direction
+	answered uint64    // its count when the reader last caught up
+	streamAt uint64    // the count from which that looks like a stream
+
+	bell   func()
+	broken func(error)
 }
 
 // NewConsumer receives from mem, Size bytes that begin as zeros. It calls bell
-// when the producer has to be woken.
-func NewConsumer(mem []byte, bell func()) Consumer {
-	return Consumer{mem: overlay(mem), bell: bell}
+// when the producer has to be woken, and broken, with an error that matches
+// uct.ErrProtocol, when it stops at an impossible slot.
+func NewConsumer(mem []byte, answers *Producer, bell func(), broken func(error)) Consumer {
+	return Consumer{mem: overlay(mem), limit: publishSlots, answers: answers, bell: bell, broken: broken}
 }
 
 // Count returns the number of messages consumed so far.
@@ -38,53 +52,81 @@ func (c *Consumer) Ready() bool {
 	return (c.mem.slots[c.read%Slots].meta.Load()^sequence(c.read))>>seqShift == 0
 }
 
-// Poll passes a bounded number of messages to receive, until that returns false,
-// and returns how many. The payload stays in the ring, where the producer could
-// change it. After an error, which matches uct.ErrProtocol, the ring is useless.
-func (c *Consumer) Poll(receive func(id am.ID, header uint64, data []byte) bool) (int, error) {
-	n, bytes := 0, uint64(0)
-	for more := true; more && !c.stopped && n < pollSlots && bytes < pollBytes; n++ {
+// Due is Ready for a caller that spins: it may look away for a moment.
+func (c *Consumer) Due() bool {
+	if c.holdOff > 0 {
+		c.holdOff--
+		return false
+	}
+	return c.Ready()
+}
+
+// Poll delivers messages, at most up to the next publishing of its cursors, and
+// returns how many.
+func (c *Consumer) Poll() int {
+	first := c.read
+	for c.read < c.limit {
 		s := &c.mem.slots[c.read%Slots]
-		meta := s.meta.Load() // pairs with the Store in Producer.publish; only this copy counts
+		meta := s.meta.Load() // pairs with the producer's Publish; only this copy counts
 		if (meta^sequence(c.read))>>seqShift != 0 {
-			break
+			c.caughtUp()
+			return int(c.read - first)
 		}
 		var data []byte
 		if size := meta & sizeMask; size <= inline {
 			data = s.data[:size:size]
-		} else {
-			position := atomic.LoadUint64(s.position())
-			start := position % bulkSize
-			if size > MaxPayload || start+size > bulkSize {
-				return n, fmt.Errorf("slot claims %d bytes at offset %d of %d, and a message has at most %d: %w",
-					size, start, bulkSize, MaxPayload, uct.ErrProtocol)
-			}
-			data = c.mem.bulk[start:][:size:size]
-			c.bulkEnd = position + size
-			bytes += size
+		} else if data = c.bulk(s, size); data == nil {
+			return int(c.read-first) + 1
 		}
-		more = receive(am.ID(meta>>idShift), atomic.LoadUint64(&s.header), data)
-		c.read++
-		if c.read-c.readPublished >= publishSlots || c.bulkEnd-c.bulkPublished >= publishBytes {
-			c.publish()
+		more := c.Receive(am.ID(meta>>idShift), atomic.LoadUint64(&s.header), data)
+		if c.read++; !more {
+			break
 		}
 	}
-	return n, nil
+	if c.read >= c.limit && c.limit != 0 {
+		c.publish()
+	}
+	return int(c.read - first)
+}
+
+// bulk returns the payload that s points to, or nil if that is impossible.
+func (c *Consumer) bulk(s *slot, size uint64) []byte {
+	position := atomic.LoadUint64(s.position())
+	start := position % bulkSize
+	if size > MaxPayload || start+size > bulkSize {
+		c.Stop()
+		c.broken(fmt.Errorf("slot claims %d bytes at offset %d of %d, and a message has at most %d: %w",
+			size, start, bulkSize, MaxPayload, uct.ErrProtocol))
+		return nil
+	}
+	if c.bulkEnd = position + size; c.bulkEnd-c.bulkPublished >= publishBytes {
+		c.limit = c.read + 1
+	}
+	c.streamAt = c.read + streamAfter // the copying keeps the two sides apart
+	return c.mem.bulk[start:][:size:size]
+}
+
+func (c *Consumer) caughtUp() {
+	if sent := c.answers.Count(); sent != c.answered {
+		c.answered, c.streamAt = sent, c.read+streamAfter
+	} else if c.read > c.streamAt {
+		c.holdOff = holdOffPolls
+	}
 }
 
 func (c *Consumer) publish() {
-	c.readPublished, c.bulkPublished = c.read, c.bulkEnd
+	c.limit, c.bulkPublished = c.read+publishSlots, c.bulkEnd
 	// These pair with the Loads in Producer.refresh.
 	c.mem.bulkRead.Store(c.bulkEnd)
 	c.mem.slotsRead.Store(c.read)
 	// Producer.Arm stores the flag and then loads the cursors, so one of us sees the other.
-	if !c.stopped && c.mem.wantsRoom.Load() != 0 && c.mem.wantsRoom.Swap(0) != 0 {
+	if c.mem.wantsRoom.Load() != 0 && c.mem.wantsRoom.Swap(0) != 0 {
 		c.bell()
 	}
 }
 
 // Stop ends delivery and bells, also from within Poll.
-func (c *Consumer) Stop() { c.stopped = true }
+func (c *Consumer) Stop() { c.limit = 0 }
 
 // Arm asks the producer to ring its bell at the next message. It returns false
 // if one waits already.

@@ -10,6 +10,8 @@ package ring
 import (
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/weft/weft/am"
 )
 
 const (
@@ -60,6 +62,11 @@ const (
 
 // sequence returns the bits of meta that mark message number n, counted from 0.
 func sequence(n uint64) uint64 { return (n + 1) << seqShift }
+
+// describe returns meta for message number n.
+func describe(n uint64, id am.ID, size int) uint64 {
+	return sequence(n) | uint64(id)<<idShift | uint64(size)
+}
 
 func (s *slot) position() *uint64 { return (*uint64)(unsafe.Pointer(&s.data)) }
 

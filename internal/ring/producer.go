@@ -1,6 +1,8 @@
 package ring
 
 import (
+	"sync/atomic"
+
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/cpu"
 )
@@ -12,10 +14,12 @@ const prefetchAhead = 8
 // Producer is the sending side of a ring. It has one owner at a time. A consumer
 // that lies about its cursors garbles only what it reads itself.
 type Producer struct {
-	mem  *shared
-	bell func()
+	mem     *shared
+	bell    func()
+	barrier atomic.Uint32
 
 	sent, slotLimit    uint64
+	fastLimit          uint64 // slotLimit as Sender knows it
 	bulkEnd, bulkLimit uint64
 	reserved           uint64 // position that Reserve returned
 	refused            int    // size of the last message for which there was no room
@@ -27,20 +31,51 @@ func NewProducer(mem []byte, bell func()) Producer {
 	return Producer{mem: overlay(mem), bell: bell, slotLimit: Slots, bulkLimit: bulkSize}
 }
 
+// Count returns the number of messages sent so far.
+func (p *Producer) Count() uint64 { return p.sent }
+
+// Sender returns the fast path for a table's AMShort. It sends a message that fits
+// in its slot, and passes every other call to slow. So it does too from Divert
+// until the next Send, which lets the owner keep its own checks off this path.
+//
+// Nothing is inlined into the closure of a function that is inlined itself.
+//
+//go:noinline
+func (p *Producer) Sender(slow func(am.ID, uint64, []byte) error) func(am.ID, uint64, []byte) error {
+	return func(id am.ID, header uint64, data []byte) error {
+		n := p.sent
+		if len(data) > inline || n >= p.fastLimit {
+			return slow(id, header, data)
+		}
+		s := &p.mem.slots[n%Slots]
+		meta := describe(n, id, len(data))
+		if s.header = header; !cpu.CopyWords(s.data[:], data) {
+			copy(s.data[:], data)
+		}
+		cpu.Publish(&s.meta, meta, &p.barrier) // pairs with the Load in Consumer.Poll
+		p.published()
+		return nil
+	}
+}
+
+// Divert makes Sender pass all calls on, until the next Send.
+func (p *Producer) Divert() { p.fastLimit = 0 }
+
 // Send copies a message of at most MaxPayload bytes into the ring, or returns
 // false if there is no room.
 func (p *Producer) Send(id am.ID, header uint64, data []byte) bool {
-	if len(data) <= inline && p.sent < p.slotLimit {
-		s := &p.mem.slots[p.sent%Slots]
-		cpu.Copy(s.data[:], data)
-		p.publish(s, id, header, len(data))
-		return true
-	}
-	dst := p.Reserve(len(data))
-	if dst == nil {
+	if len(data) <= inline {
+		if p.sent >= p.slotLimit && !p.refresh(0) {
+			p.refused = 0
+			return false
+		}
+		p.publish(id, header, copy(p.mem.slots[p.sent%Slots].data[:], data))
+	} else if dst := p.Reserve(len(data)); dst != nil {
+		p.Commit(id, header, cpu.Copy(dst, data))
+	} else {
 		return false
 	}
-	p.Commit(id, header, cpu.Copy(dst, data))
+	p.fastLimit = p.slotLimit
 	return true
 }
 
@@ -63,12 +98,17 @@ func (p *Producer) Commit(id am.ID, header uint64, n int) {
 		*s.position() = p.reserved
 		p.bulkEnd = (p.reserved + uint64(n) + line - 1) &^ (line - 1)
 	}
-	p.publish(s, id, header, n)
+	p.publish(id, header, n)
 }
 
-func (p *Producer) publish(s *slot, id am.ID, header uint64, size int) {
+func (p *Producer) publish(id am.ID, header uint64, size int) {
+	s := &p.mem.slots[p.sent%Slots]
 	s.header = header
-	s.meta.Store(sequence(p.sent) | uint64(id)<<idShift | uint64(size)) // pairs with the Load in Consumer.Poll
+	cpu.Publish(&s.meta, describe(p.sent, id, size), &p.barrier) // pairs with the Load in Consumer.Poll
+	p.published()
+}
+
+func (p *Producer) published() {
 	p.sent++
 	if ahead := p.sent + prefetchAhead; ahead < p.slotLimit {
 		cpu.PrefetchWrite(&p.mem.slots[ahead%Slots].meta)
@@ -88,7 +128,7 @@ func (p *Producer) place(n int) uint64 {
 }
 
 func (p *Producer) fits(n int) bool {
-	return p.sent < p.slotLimit && p.place(n)+uint64(n) <= p.bulkLimit
+	return p.sent < p.slotLimit && (n == 0 || p.place(n)+uint64(n) <= p.bulkLimit)
 }
 
 func (p *Producer) refresh(n int) bool {

@@ -16,16 +16,19 @@ import (
 
 const slotsAt = 4096
 
-func pair(mem []byte) (Producer, Consumer) {
-	return NewProducer(mem, func() {}), NewConsumer(mem, func() {})
+// pair returns both sides of a ring. The consumer ignores messages, and puts its
+// error in broken.
+func pair(mem []byte) (p Producer, c Consumer, broken *error) {
+	broken = new(error)
+	c = NewConsumer(mem, new(Producer), func() {}, func(err error) { *broken = err })
+	c.Receive = func(am.ID, uint64, []byte) bool { return true }
+	return NewProducer(mem, func() {}), c, broken
 }
-
-func ignore(am.ID, uint64, []byte) bool { return true }
 
 func TestVersion1(t *testing.T) {
 	require.Equal(t, slotsAt+256*64+1<<20, Size)
 	mem := make([]byte, Size)
-	p, c := pair(mem)
+	p, c, _ := pair(mem)
 	require.True(t, c.Arm())
 	require.False(t, p.Arm())
 	require.Equal(t, []byte{1, 1}, []byte{mem[128], mem[256]})
@@ -39,8 +42,7 @@ func TestVersion1(t *testing.T) {
 	require.Equal(t, "0000010700030000"+"0800000000000000"+"4000000000000000", slot(2))
 	require.Equal(t, byte(9), mem[slotsAt+256*64+64])
 
-	_, err := c.Poll(ignore)
-	require.NoError(t, err)
+	require.Equal(t, 3, c.Poll())
 	require.Equal(t, "0300000000000000"+"4000010000000000", hex.EncodeToString(mem[:16]))
 }
 
@@ -67,10 +69,16 @@ func TestDeliversInOrderAndLosesNoBell(t *testing.T) {
 		}
 	}
 	mem := make([]byte, Size)
-	p, c := NewProducer(mem, bell(data)), NewConsumer(mem, bell(room))
+	p, c := NewProducer(mem, bell(data)), NewConsumer(mem, new(Producer), bell(room), func(err error) { t.Fatal(err) })
+	send := p.Sender(func(id am.ID, header uint64, data []byte) error {
+		if !p.Send(id, header, data) {
+			return uct.ErrNoResource
+		}
+		return nil
+	})
 	go func() {
 		for n := range uint64(messages) {
-			for !p.Send(am.ID(n), n, payload(n)) {
+			for send(am.ID(n), n, payload(n)) != nil {
 				if p.Arm() {
 					<-room
 				}
@@ -78,16 +86,16 @@ func TestDeliversInOrderAndLosesNoBell(t *testing.T) {
 		}
 	}()
 	watchdog := time.After(time.Minute)
-	for next := uint64(0); next < messages; {
-		n, err := c.Poll(func(id am.ID, header uint64, got []byte) bool {
-			if id != am.ID(next) || header != next || !bytes.Equal(got, payload(next)) {
-				t.Fatalf("message %d came as id %d, header %d, %d bytes", next, id, header, len(got))
-			}
-			next++
-			return next%7 != 0
-		})
-		require.NoError(t, err)
-		if n == 0 && c.Arm() {
+	next := uint64(0)
+	c.Receive = func(id am.ID, header uint64, got []byte) bool {
+		if id != am.ID(next) || header != next || !bytes.Equal(got, payload(next)) {
+			t.Fatalf("message %d came as id %d, header %d, %d bytes", next, id, header, len(got))
+		}
+		next++
+		return next%7 != 0
+	}
+	for next < messages {
+		if c.Poll() == 0 && c.Arm() {
 			select {
 			case <-data:
 			case <-watchdog:
@@ -98,16 +106,14 @@ func TestDeliversInOrderAndLosesNoBell(t *testing.T) {
 }
 
 func TestSequenceNumbersWrap(t *testing.T) {
-	p, c := pair(make([]byte, Size))
+	p, c, _ := pair(make([]byte, Size))
 	const start = 1<<(64-seqShift) - 2*Slots
-	p.sent, c.read, c.readPublished = start, start, start
+	p.sent, c.read = start, start
 	c.publish()
 	for range 4 * Slots {
 		require.False(t, c.Ready())
 		require.True(t, p.Send(0, 0, nil))
-		n, err := c.Poll(ignore)
-		require.NoError(t, err)
-		require.Equal(t, 1, n)
+		require.Equal(t, 1, c.Poll())
 	}
 }
 
@@ -116,11 +122,11 @@ func TestImpossibleLengthIsRefused(t *testing.T) {
 		mem := make([]byte, Size)
 		binary.LittleEndian.PutUint64(mem[slotsAt:], sequence(0)|claim.size)
 		binary.LittleEndian.PutUint64(mem[slotsAt+16:], claim.position)
-		_, c := pair(mem)
-		n, err := c.Poll(ignore)
-		require.ErrorIs(t, err, uct.ErrProtocol)
-		require.ErrorContains(t, err, "slot claims")
-		require.Zero(t, n)
+		_, c, broken := pair(mem)
+		c.Poll()
+		require.ErrorIs(t, *broken, uct.ErrProtocol)
+		require.ErrorContains(t, *broken, "slot claims")
+		require.Zero(t, c.Count())
 	}
 }
 
@@ -133,13 +139,13 @@ func FuzzScribble(f *testing.F) {
 		clear(mem[:slotsAt+Slots*line])
 		copy(mem[:slotsAt], cursors)
 		copy(mem[slotsAt:], slots)
-		p, c := pair(mem)
-		_, err := c.Poll(func(_ am.ID, _ uint64, data []byte) bool {
+		p, c, broken := pair(mem)
+		c.Receive = func(_ am.ID, _ uint64, data []byte) bool {
 			require.LessOrEqual(t, cap(data), MaxPayload)
 			return true
-		})
-		if err != nil {
-			require.ErrorIs(t, err, uct.ErrProtocol)
+		}
+		if c.Poll(); *broken != nil {
+			require.ErrorIs(t, *broken, uct.ErrProtocol)
 		}
 		for range 6 {
 			if dst := p.Reserve(MaxPayload - 1); dst != nil {

@@ -42,10 +42,10 @@ func (i *iface) connect(addr []byte, up uct.Upcalls) (uct.EndpointOps, error) {
 	}
 	e, err := i.offerSegment(socket, a)
 	if err != nil {
-		discard(socket)
+		i.janitor.close(socket)
 		return uct.EndpointOps{}, fmt.Errorf("shm: %w", err)
 	}
-	e.up = up
+	e.reportTo(up)
 	return e.ops(), nil
 }
 

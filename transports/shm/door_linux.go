@@ -80,6 +80,10 @@ func (d *door) watch() error {
 }
 
 func (d *door) accept(listener int) int {
+	if d.iface.janitor.behind() {
+		d.pause(errors.New("descriptors that a peer sent will not close"))
+		return 0
+	}
 	socket, _, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 	if err == unix.EAGAIN || err == unix.EINTR || err == unix.ECONNABORTED {
 		return 0
@@ -112,8 +116,8 @@ func (d *door) pause(cause error) {
 
 // greet reads v's hello, if it has come, and makes an endpoint of v.
 func (d *door) greet(v *visitor) int {
-	hello, control := make([]byte, 256), make([]byte, unix.CmsgSpace(4))
-	n, controlN, flags, _, err := unix.Recvmsg(v.socket, hello, control, unix.MSG_CMSG_CLOEXEC)
+	hello, fds, err := d.iface.inlet.read(v.socket)
+	defer d.iface.janitor.close(fds...)
 	if err == unix.EAGAIN || err == unix.EINTR {
 		return 0
 	}
@@ -121,38 +125,21 @@ func (d *door) greet(v *visitor) int {
 		d.turnAway(v, os.NewSyscallError("recvmsg", err))
 		return 1
 	}
-	fds := descriptors(control[:controlN])
 	var e *endpoint
-	switch err = d.address.checkHello(hello[:n]); {
+	switch err = d.address.checkHello(hello); {
 	case err != nil:
-	case len(fds) == 0 && flags&unix.MSG_CTRUNC != 0:
-		err = fmt.Errorf("cannot receive the segment: %w", unix.EMFILE)
 	case len(fds) != 1:
 		err = fmt.Errorf("the hello came with %d descriptors, not one: %w", len(fds), uct.ErrProtocol)
 	default:
 		e, err = d.iface.attach(v.socket, fds[0], false)
-	}
-	for _, fd := range fds {
-		discard(fd)
 	}
 	if err != nil {
 		d.turnAway(v, err)
 		return 1
 	}
 	d.remove(v)
-	e.up = d.iface.params.Accept(e.ops())
+	e.reportTo(d.iface.params.Accept(e.ops()))
 	return 1
-}
-
-// descriptors returns those that came in a control message.
-func descriptors(control []byte) (fds []int) {
-	messages, _ := unix.ParseSocketControlMessage(control) // the kernel wrote it
-	for _, m := range messages {
-		if rights, err := unix.ParseUnixRights(&m); err == nil {
-			fds = append(fds, rights...)
-		}
-	}
-	return fds
 }
 
 func (d *door) turnAway(v *visitor, reason error) {
@@ -161,7 +148,7 @@ func (d *door) turnAway(v *visitor, reason error) {
 	_ = send(v.socket, []byte(text[:min(len(text), maxRefusal)]), nil) // a courtesy
 	d.remove(v)
 	d.iface.sockets.Forget(v.socket)
-	discard(v.socket)
+	d.iface.janitor.close(v.socket)
 }
 
 func (d *door) remove(v *visitor) {
@@ -197,7 +184,7 @@ func (d *door) close() error {
 	}
 	for _, fd := range d.listeners {
 		d.iface.sockets.Forget(fd)
-		discard(fd)
+		d.iface.janitor.close(fd)
 	}
 	return d.iface.dir.remove(d.address.socketName())
 }

@@ -19,7 +19,7 @@ import (
 type endpoint struct {
 	in      ring.Consumer
 	out     ring.Producer
-	up      uct.Upcalls
+	onFail  func(error)
 	pending uct.PendingQueue
 	err     error // why it failed or closed
 
@@ -44,20 +44,22 @@ func (i *iface) newEndpoint(socket int, seg segment, dialed bool) (*endpoint, er
 		return nil, err
 	}
 	in, out := seg.rings(dialed)
-	e.in, e.out = ring.NewConsumer(in, e.bell), ring.NewProducer(out, e.bell)
+	e.in, e.out = ring.NewConsumer(in, &e.out, e.bell, e.fail), ring.NewProducer(out, e.bell)
 	i.endpoints.PushBack(&e.link, e)
 	e.heat()
 	return e, nil
 }
 
+func (e *endpoint) reportTo(up uct.Upcalls) { e.in.Receive, e.onFail = up.Receive, up.Fail }
+
 func (e *endpoint) ops() uct.EndpointOps {
 	return uct.EndpointOps{
-		AMShort:      e.amShort,
+		AMShort:      e.out.Sender(e.amShort),
 		AMShortIov:   e.amShortIov,
 		AMBcopy:      e.amBcopy,
 		PendingAdd:   e.pendingAdd,
 		PendingPurge: e.pending.Purge,
-		Close:        e.close,
+		Close:        func() error { e.close(); return nil },
 	}
 }
 
@@ -129,21 +131,22 @@ func (e *endpoint) pendingAdd(p *uct.Pending) error {
 		return uct.ErrBusy
 	}
 	e.pending.Add(p)
+	e.out.Divert()
 	e.starved = true
 	e.heat()
 	return nil
 }
 
-func (e *endpoint) poll() int {
-	n, err := e.in.Poll(e.up.Receive)
-	if err != nil {
-		e.fail(err)
-		return n + 1
+// offerRoom reports the return of room, and returns the number of events.
+func (e *endpoint) offerRoom() int {
+	if !e.out.HasRoom() {
+		return 0
 	}
-	if e.starved && e.out.HasRoom() {
-		e.starved = false
-		n += 1 + e.pending.Dispatch()
-		e.starved = e.err == nil && (e.starved || !e.pending.Empty())
+	e.starved = false
+	n := 1 + e.pending.Dispatch()
+	if !e.pending.Empty() {
+		e.starved = e.err == nil
+		e.out.Divert()
 	}
 	return n
 }
@@ -165,7 +168,9 @@ func (e *endpoint) cool() bool {
 		e.seen, e.idle = count, 0
 	}
 	e.idle++
-	e.active = e.err == nil && (e.idle <= coolAfter || !e.arm())
+	if e.active = e.err == nil && (e.idle <= coolAfter || !e.arm()); !e.active {
+		e.out.Divert()
+	}
 	return !e.active
 }
 
@@ -178,34 +183,30 @@ func (e *endpoint) bell() {
 }
 
 func (e *endpoint) socketReady() int {
-	packet := &e.iface.packet
-	n, err := unix.Read(e.socket, packet[:])
+	packet, fds, err := e.iface.inlet.read(e.socket)
+	e.iface.janitor.close(fds...)
 	switch {
 	case err == unix.EAGAIN || err == unix.EINTR:
 		return 0
 	case err == unix.ECONNRESET: // the peer left a bell unread; its last packets follow
 	case err != nil:
-		e.hangUp(os.NewSyscallError("read", err))
-	case n == 0:
+		e.hangUp(os.NewSyscallError("recvmsg", err))
+	case len(fds) > 0:
+		e.fail(fmt.Errorf("the peer sent descriptors: %w", uct.ErrProtocol))
+	case len(packet) == 0:
 		e.hangUp(fmt.Errorf("the peer's socket closed: %w", io.ErrUnexpectedEOF))
-	case n == len(ding):
+	case len(packet) == len(ding):
 		e.heat()
 	default:
-		e.fail(fmt.Errorf("the peer refused the connection: %q", string(packet[:n])))
+		e.fail(fmt.Errorf("the peer refused the connection: %q", packet))
 	}
 	return 1
 }
 
 // hangUp delivers what the peer left in the ring, and then fails.
 func (e *endpoint) hangUp(cause error) {
-	for left := ring.Slots; left > 0 && e.err == nil; {
-		n, err := e.in.Poll(e.up.Receive)
-		if err != nil {
-			cause = err
-		}
-		if left -= n; n == 0 || err != nil {
-			break
-		}
+	for end := e.in.Count() + ring.Slots; e.err == nil && e.in.Count() < end && e.in.Ready(); {
+		e.in.Poll()
 	}
 	e.fail(cause)
 }
@@ -213,21 +214,22 @@ func (e *endpoint) hangUp(cause error) {
 func (e *endpoint) fail(cause error) {
 	if e.err == nil {
 		e.stop(fmt.Errorf("shm: %w", cause))
-		e.up.Fail(e.err)
+		e.onFail(e.err)
 	}
 }
 
 func (e *endpoint) stop(err error) {
 	e.err, e.starved = err, false
 	e.in.Stop()
+	e.out.Divert()
 	e.iface.sockets.Forget(e.socket)
 	// Unlike closing, this reaches the peer even while a forked child holds the socket.
 	_ = unix.Shutdown(e.socket, unix.SHUT_RDWR) // the peer may be gone
 }
 
-func (e *endpoint) close() error {
+func (e *endpoint) close() {
 	if e.closed {
-		return nil
+		return
 	}
 	e.closed = true
 	e.stop(net.ErrClosed)
@@ -237,5 +239,5 @@ func (e *endpoint) close() error {
 	if i.closing = append(i.closing, e); !i.polling {
 		i.release()
 	}
-	return os.NewSyscallError("close", unix.Close(e.socket))
+	i.janitor.close(e.socket)
 }

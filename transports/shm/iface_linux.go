@@ -36,7 +36,8 @@ type iface struct {
 	closing   []*endpoint // closed while polling, and still mapped
 	closed    bool
 
-	packet [maxRefusal]byte // the last one read from an endpoint's socket
+	inlet   inlet
+	janitor janitor
 }
 
 func open(p uct.Params) (uct.IfaceOps, error) {
@@ -55,7 +56,7 @@ func open(p uct.Params) (uct.IfaceOps, error) {
 		Reachable:      i.reachable,
 		Connect:        i.connect,
 		Progress:       i.progress,
-		ProgressActive: i.progressActive,
+		ProgressActive: i.progressActive(),
 		Arm:            i.arm,
 		EventFD:        sockets.FD,
 		Close:          i.close,
@@ -71,26 +72,42 @@ func query() uct.IfaceAttr {
 	}
 }
 
-func (i *iface) progressActive() int {
-	n := 0
-	i.polling = true
-	for _, e := range i.active {
-		if e.starved || e.in.Ready() {
-			n += e.poll()
+// progressActive returns a closure, which saves the spin a method value's call.
+// Nothing would be inlined into it if this function were inlined itself.
+//
+//go:noinline
+func (i *iface) progressActive() func() int {
+	return func() (n int) {
+		for _, e := range i.active {
+			if e.in.Due() {
+				i.polling = true
+				n += e.in.Poll()
+			}
+			if e.starved {
+				i.polling = true
+				n += e.offerRoom()
+			}
 		}
+		i.donePolling()
+		return n
 	}
-	i.donePolling()
-	return n
 }
 
 func (i *iface) progress() int {
 	i.polling = true
 	n := i.sockets.Poll(func(w *watcher) int { return w.ready() })
+	for _, e := range i.active {
+		if e.in.Ready() {
+			n += e.in.Poll()
+		}
+		if e.starved {
+			n += e.offerRoom()
+		}
+	}
 	i.donePolling()
 	if i.door != nil {
 		i.door.tidy()
 	}
-	n += i.progressActive()
 	i.active = slices.DeleteFunc(i.active, (*endpoint).cool)
 	return n
 }
@@ -131,7 +148,8 @@ func (i *iface) close() error {
 		errs = append(errs, i.door.close())
 	}
 	for e := i.endpoints.Front(); e != nil; e = i.endpoints.Front() {
-		errs = append(errs, e.close())
+		e.close()
 	}
+	i.janitor.wait()
 	return errors.Join(append(errs, i.sockets.Close(), i.dir.close())...)
 }

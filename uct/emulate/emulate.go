@@ -33,9 +33,6 @@ func Open(t uct.Transport, p uct.Params) (uct.IfaceOps, error) {
 		}
 	}
 	ops.Progress = func() int { return inner.Progress() + i.retry() }
-	if inner.ProgressActive != nil {
-		ops.ProgressActive = func() int { return inner.ProgressActive() + i.retry() }
-	}
 	return ops, nil
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // endpoint keeps a pending queue for a transport that has none. It cannot tell
-// when there is room, so it retries at every progress call; the transport's
+// when there is room, so it retries at every call of Progress; the transport's
 // promise to wake its owner when room returns covers the time asleep.
 type endpoint struct {
 	queue uct.PendingQueue

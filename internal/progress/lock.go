@@ -1,0 +1,71 @@
+package progress
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weft/weft/internal/cpu"
+)
+
+// States of a lock.
+const (
+	free uint32 = iota
+	held
+	heldAndAwaited // a goroutine is parked for it
+)
+
+// lockSpins bounds how long Lock spins. A leader makes way within one poll, at
+// worst a few system calls, and parking would cost far more than that.
+const lockSpins = 256
+
+// lock is a mutex whose holder can see that it is wanted, and whose both fast
+// paths are small enough to inline.
+type lock struct {
+	state     uint32
+	wanted    atomic.Int32 // goroutines in lockSlow; a spinning leader reads it to make way
+	multicore bool
+	line      sync.Mutex // lets one goroutine at a time park on released
+	released  chan struct{}
+}
+
+func (l *lock) init() {
+	l.multicore = runtime.GOMAXPROCS(0) > 1 && runtime.NumCPU() > 1
+	l.released = make(chan struct{}, 1)
+}
+
+// Lock takes the lock.
+func (l *lock) Lock() {
+	if !atomic.CompareAndSwapUint32(&l.state, free, held) {
+		l.lockSlow()
+	}
+}
+
+func (l *lock) lockSlow() {
+	l.wanted.Add(1)
+	defer l.wanted.Add(-1)
+	for i := 0; i < lockSpins && l.multicore; i++ {
+		cpu.Pause()
+		if atomic.LoadUint32(&l.state) == free && atomic.CompareAndSwapUint32(&l.state, free, held) {
+			return
+		}
+	}
+	l.line.Lock()
+	defer l.line.Unlock()
+	for atomic.SwapUint32(&l.state, heldAndAwaited) != free { // pairs with the Swap in release
+		<-l.released
+	}
+	atomic.StoreUint32(&l.state, held) // the next in line says so again
+}
+
+// release gives the lock up. It yields to a parked goroutine, which a caller in a
+// tight loop would otherwise starve.
+func (l *lock) release() {
+	if atomic.SwapUint32(&l.state, free) == heldAndAwaited {
+		l.released <- struct{}{}
+		runtime.Gosched()
+	}
+}
+
+// Contended reports whether another goroutine is about to take the lock.
+func (l *lock) Contended() bool { return l.wanted.Load() != 0 }
