@@ -98,13 +98,6 @@ func (e *Engine) Wake() {
 	e.parker.wake()
 }
 
-// Unlock releases the lock, and sees to it that progress goes on.
-func (e *Engine) Unlock() {
-	if e.stirred || !atomic.CompareAndSwapUint32(&e.state, held, free) {
-		e.unlockSlow()
-	}
-}
-
 func (e *Engine) unlockSlow() {
 	if e.stirred {
 		e.src.Settle()

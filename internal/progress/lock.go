@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weft/weft/internal/cpu"
 )
@@ -19,19 +20,30 @@ const (
 // worst a few system calls, and parking would cost far more than that.
 const lockSpins = 256
 
-// lock is a mutex whose holder can see that it is wanted, and whose both fast
-// paths are small enough to inline.
+// parkLimit bounds a parking for the lock. See lock.
+const parkLimit = time.Millisecond
+
+// lock is a mutex whose holder can see that it is wanted, and whose fast paths
+// take one atomic instruction between them.
+//
+// On amd64 the fast unlock loads the state and then stores it, so it can overwrite
+// heldAndAwaited. The goroutine that set that looks again before it parks, and in
+// case the holder was preempted right between the two, parks for a limited time.
 type lock struct {
 	state     uint32
 	wanted    atomic.Int32 // goroutines in lockSlow; a spinning leader reads it to make way
 	multicore bool
-	line      sync.Mutex // lets one goroutine at a time park on released
-	released  chan struct{}
+
+	line     sync.Mutex // lets one goroutine at a time use the two below
+	released chan struct{}
+	timer    *time.Timer
 }
 
 func (l *lock) init() {
 	l.multicore = runtime.GOMAXPROCS(0) > 1 && runtime.NumCPU() > 1
 	l.released = make(chan struct{}, 1)
+	l.timer = time.NewTimer(parkLimit)
+	l.timer.Stop()
 }
 
 // Lock takes the lock.
@@ -53,7 +65,14 @@ func (l *lock) lockSlow() {
 	l.line.Lock()
 	defer l.line.Unlock()
 	for atomic.SwapUint32(&l.state, heldAndAwaited) != free { // pairs with the Swap in release
-		<-l.released
+		l.timer.Reset(parkLimit)
+		if atomic.LoadUint32(&l.state) == heldAndAwaited {
+			select {
+			case <-l.released:
+			case <-l.timer.C:
+			}
+		}
+		l.timer.Stop()
 	}
 	atomic.StoreUint32(&l.state, held) // the next in line says so again
 }
@@ -62,7 +81,10 @@ func (l *lock) lockSlow() {
 // tight loop would otherwise starve.
 func (l *lock) release() {
 	if atomic.SwapUint32(&l.state, free) == heldAndAwaited {
-		l.released <- struct{}{}
+		select {
+		case l.released <- struct{}{}:
+		default:
+		}
 		runtime.Gosched()
 	}
 }

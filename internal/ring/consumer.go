@@ -29,7 +29,7 @@ type Consumer struct {
 
 	bulkEnd, bulkPublished uint64
 
-	answers  *Producer // of the other direction
+	reverse  *Producer // of the other direction
 	answered uint64    // its count when the reader last caught up
 	streamAt uint64    // the count from which that looks like a stream
 
@@ -40,8 +40,8 @@ type Consumer struct {
 // NewConsumer receives from mem, Size bytes that begin as zeros. It calls bell
 // when the producer has to be woken, and broken, with an error that matches
 // uct.ErrProtocol, when it stops at an impossible slot.
-func NewConsumer(mem []byte, answers *Producer, bell func(), broken func(error)) Consumer {
-	return Consumer{mem: overlay(mem), limit: publishSlots, answers: answers, bell: bell, broken: broken}
+func NewConsumer(mem []byte, reverse *Producer, bell func(), broken func(error)) Consumer {
+	return Consumer{mem: overlay(mem), limit: publishSlots, reverse: reverse, bell: bell, broken: broken}
 }
 
 // Count returns the number of messages consumed so far.
@@ -65,6 +65,7 @@ func (c *Consumer) Due() bool {
 // returns how many.
 func (c *Consumer) Poll() int {
 	first := c.read
+	c.reverse.answers++
 	for c.read < c.limit {
 		s := &c.mem.slots[c.read%Slots]
 		meta := s.meta.Load() // pairs with the producer's Publish; only this copy counts
@@ -107,7 +108,7 @@ func (c *Consumer) bulk(s *slot, size uint64) []byte {
 }
 
 func (c *Consumer) caughtUp() {
-	if sent := c.answers.Count(); sent != c.answered {
+	if sent := c.reverse.Count(); sent != c.answered {
 		c.answered, c.streamAt = sent, c.read+streamAfter
 	} else if c.read > c.streamAt {
 		c.holdOff = holdOffPolls

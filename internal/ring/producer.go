@@ -7,9 +7,9 @@ import (
 	"github.com/weft/weft/internal/cpu"
 )
 
-// prefetchAhead is how many slots early the producer takes a line for writing,
-// so that the store that publishes a message does not wait for the other core.
-const prefetchAhead = 8
+// The barrier behind each message waits for its cache line, so the producer takes
+// lines ahead of time, claimBatch at once so that the waits overlap.
+const claimBatch = 16
 
 // Producer is the sending side of a ring. It has one owner at a time. A consumer
 // that lies about its cursors garbles only what it reads itself.
@@ -21,6 +21,7 @@ type Producer struct {
 	sent, slotLimit    uint64
 	fastLimit          uint64 // slotLimit as Sender knows it
 	bulkEnd, bulkLimit uint64
+	answers            int    // times that the other direction was read since the last claim
 	reserved           uint64 // position that Reserve returned
 	refused            int    // size of the last message for which there was no room
 }
@@ -109,13 +110,28 @@ func (p *Producer) publish(id am.ID, header uint64, size int) {
 }
 
 func (p *Producer) published() {
-	p.sent++
-	if ahead := p.sent + prefetchAhead; ahead < p.slotLimit {
-		cpu.PrefetchWrite(&p.mem.slots[ahead%Slots].meta)
+	if p.sent++; p.sent%claimBatch == 0 {
+		p.claim()
 	}
 	// Consumer.Arm stores the flag and then loads meta, so one of us sees the other.
 	if p.mem.wantsData.Load() != 0 && p.mem.wantsData.Swap(0) != 0 {
 		p.bell()
+	}
+}
+
+// claim prefetches one batch of free slots, and writes to the batch before it. Some
+// processors ignore the prefetch of a line that they share.
+func (p *Producer) claim() {
+	lockstep := p.answers >= claimBatch/2 // then no send waits behind another, and this would only delay
+	if p.answers = 0; lockstep {
+		return
+	}
+	if p.sent+3*claimBatch > p.slotLimit {
+		p.refresh(0)
+	}
+	for n := p.sent + claimBatch; n < p.sent+2*claimBatch && n+claimBatch < p.slotLimit; n++ {
+		cpu.PrefetchWrite(&p.mem.slots[(n+claimBatch)%Slots].meta)
+		p.mem.slots[n%Slots].header = 0
 	}
 }
 
