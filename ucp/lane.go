@@ -81,10 +81,13 @@ func (l *lane) receive(id am.ID, header uint64, data []byte) (more bool) {
 }
 
 func (l *lane) place(id am.ID, header uint64, size int) []byte {
-	if l.endpoint == nil || id != wire.IDPiece {
-		return nil
+	switch {
+	case l.endpoint == nil && size > l.resource.attr.MaxShort: // a stranger gets no large buffer
+		l.fail(fmt.Errorf("%w: a message of %d bytes in the handshake", uct.ErrProtocol, size))
+	case l.endpoint != nil && id == wire.IDPiece:
+		return l.endpoint.place(header, size)
 	}
-	return l.endpoint.place(header, size)
+	return nil
 }
 
 func (l *lane) fail(cause error) {

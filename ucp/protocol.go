@@ -55,6 +55,8 @@ const (
 	transferMessages = 5
 	// alwaysEager is the size up to which programs may count on buffering.
 	alwaysEager = 4 << 10
+	// maxPiece bounds what a small message waits behind.
+	maxPiece = 1 << 20
 )
 
 // chooseProtocols tables the cheapest protocols on l, towards a peer whose
@@ -103,15 +105,15 @@ func (p *protocols) choose(size int) protocol {
 	return p.table[k].protocol
 }
 
-// pieceSize weighs the overhead of more pieces against the time for which the
-// receiver idles during the first. Their sum is least at the geometric mean of the
-// message's size and the bytes that one overhead is worth.
+// pieceSize returns the size of a transfer's pieces. For copied ones, it weighs the
+// overhead of having more against the time for which the receiver idles during the
+// first copy. Their sum is least at the geometric mean of the message's size and
+// the bytes that one overhead is worth.
 func (p *protocols) pieceSize(how protocol, size int) int {
-	most := p.attr.MaxShort
 	if how.layout == layoutZcopy {
-		most = p.attr.MaxZcopy
+		return min(p.attr.MaxZcopy, maxPiece)
 	}
 	worth := p.attr.Cost.Overhead.Seconds() * p.attr.Cost.Bandwidth
-	best := min(max(math.Sqrt(float64(size)*worth), alwaysEager), turnBytes)
-	return min(1<<bits.Len(uint(best)-1), most)
+	best := min(max(math.Sqrt(float64(size)*worth), alwaysEager), maxPiece)
+	return min(1<<bits.Len(uint(best)-1), p.attr.MaxShort)
 }

@@ -103,7 +103,7 @@ func TestJunkIsRefusedWithTheReason(t *testing.T) {
 func TestBadFrameFailsOnlyThatEndpoint(t *testing.T) {
 	s := newServer(t)
 	for want, junk := range map[string][]byte{
-		"frame claims 262145 bytes": frame{size: maxFrame + 1}.appendTo(nil),
+		"frame claims 1048577 bytes": frame{size: maxFrame + 1}.appendTo(nil),
 		"unknown kind 65535":        bytes.Repeat([]byte{0xff}, frameHead),
 	} {
 		s.received, s.failures = nil, nil
