@@ -3,6 +3,7 @@ package progress
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -158,4 +159,47 @@ func TestVainSpinsBecomeRare(t *testing.T) {
 		skips = append(skips, p.skips)
 	}
 	require.Equal(t, []int{0, 1, 2, 4, 8, 16, 32, 64, 64, 64}, skips)
+}
+
+func TestBusyPeerDoesNotHideTheQuietOnes(t *testing.T) {
+	for _, skips := range []int{0, 64} {
+		var e Engine
+		var w Waiter
+		require.NoError(t, e.Init(Source{Arm: func() bool { return false }, Settle: func() {}, Poll: func(full bool) int {
+			if full {
+				e.Signal(&w)
+			}
+			return 1
+		}}))
+		ctx, cancel := context.WithTimeout(t.Context(), watchdog)
+		e.Lock()
+		e.skips = skips
+		require.NoError(t, e.Wait(ctx, &w))
+		require.NoError(t, ctx.Err())
+		e.Unlock()
+		cancel()
+		require.NoError(t, e.Close())
+	}
+}
+
+func TestLockExcludes(t *testing.T) {
+	d := newDevice(t)
+	const goroutines, rounds = 8, 20_000
+	count := 0
+	var wg sync.WaitGroup
+	for range goroutines {
+		wg.Go(func() {
+			for n := range rounds {
+				d.engine.Lock()
+				before := count
+				if n%100 == 0 {
+					runtime.Gosched() // so that others park
+				}
+				count = before + 1
+				d.engine.Unlock()
+			}
+		})
+	}
+	wg.Wait()
+	require.Equal(t, goroutines*rounds, count)
 }

@@ -3,6 +3,7 @@ package shm
 import (
 	"bytes"
 	"encoding/binary"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -198,4 +199,26 @@ func TestQuietEndpointsAreNotPolled(t *testing.T) {
 	_, err := unix.Pwrite(fd, binary.LittleEndian.AppendUint64(nil, 1<<40), 4096)
 	require.NoError(t, err)
 	require.Zero(t, s.Progress(), "its peer was asked to ring, and has not")
+}
+
+// The last close of a socket that lingers blocks for as long as its sender chose.
+func TestDescriptorThatWillNotCloseStallsNothing(t *testing.T) {
+	s := newServer(t)
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer l.Close() // resets the connection, which ends the lingering
+	sticky, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	require.NoError(t, unix.Connect(sticky, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: l.Addr().(*net.TCPAddr).Port}))
+	for unix.Send(sticky, make([]byte, 1<<20), unix.MSG_DONTWAIT) == nil { //nolint:revive // until it is full
+	}
+	require.NoError(t, unix.SetsockoptLinger(sticky, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1, Linger: 60}))
+	socket := s.knock(t)
+	require.NoError(t, send(socket, []byte("junk"), unix.UnixRights(sticky)))
+	discard(sticky)
+
+	watchdog := time.AfterFunc(30*time.Second, func() { l.Close() })
+	require.Contains(t, s.refusal(t, socket), "no weft hello")
+	s.works(t)
+	require.True(t, watchdog.Stop(), "progress waited for the close")
 }
