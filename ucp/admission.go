@@ -114,7 +114,7 @@ func (a *admission) onHello(header uint64, data []byte) {
 // message behind used bytes.
 func (a *admission) openGate(used int) []byte {
 	t := ticket.New(a.via.ticket.Routes)
-	for len(t.Routes) > 0 && used+len(t.Bytes()) > a.lane.resource.attr.MaxShort {
+	for len(t.Routes) > 0 && used+len(t.Bytes()) > a.lane.resource.attr.AM.Short {
 		t.Routes = t.Routes[:len(t.Routes)-1]
 	}
 	a.gate = &gate{ticket: t, listener: a.via, meeting: a}

@@ -177,7 +177,9 @@ func (e *Endpoint) end(cause error) {
 		return
 	}
 	w := e.worker
-	e.lane.reclaim() // first, for it completes the sends of which only the last piece was out
+	for _, r := range e.outgoing { // first, for it completes those of which only the last piece was out
+		e.takeBack(r)
+	}
 	e.err = cause
 	close(e.done)
 	e.lane.live = nil

@@ -22,12 +22,13 @@ type lane struct {
 	endpoint  *Endpoint
 	live      *Endpoint // endpoint from when the user has it until it ends
 
-	notes    []note // sent before anything else
-	pending  uct.Pending
-	blocked  bool // pending is queued
-	closed   bool
-	greeting bool // notes holds the end of the handshake, which no message may overtake
-	inDue    list.Link[lane]
+	notes     []note // sent before anything else
+	pending   uct.Pending
+	blocked   bool // it waits for room: pending is queued, or it is stalled
+	closed    bool
+	greeting  bool // notes holds the end of the handshake, which no message may overtake
+	inStalled list.Link[lane]
+	inDue     list.Link[lane]
 
 	batch     request // stands for the sends in the open batch; its gen rises at the end
 	inHeld    list.Link[lane]
@@ -82,7 +83,7 @@ func (l *lane) receive(id am.ID, header uint64, data []byte) (more bool) {
 
 func (l *lane) place(id am.ID, header uint64, size int) []byte {
 	switch {
-	case l.endpoint == nil && size > l.resource.attr.MaxShort: // a stranger gets no large buffer
+	case l.endpoint == nil && size > l.resource.attr.AM.Short: // a stranger gets no large buffer
 		l.fail(fmt.Errorf("%w: a message of %d bytes in the handshake", uct.ErrProtocol, size))
 	case l.endpoint != nil && id == wire.IDPiece:
 		return l.endpoint.place(header, size)
@@ -106,7 +107,7 @@ func (l *lane) post(id am.ID, header uint64, data []byte) {
 	l.schedule()
 }
 
-// schedule has pump called, unless the transport is going to call retry.
+// schedule has pump called, unless the lane waits for room.
 func (l *lane) schedule() {
 	if !l.blocked && !l.closed {
 		l.worker.due.PushBack(&l.inDue, l)
@@ -120,6 +121,10 @@ func (l *lane) pump() {
 		return
 	}
 	l.worker.engine.Stir()
+	if l.ops.PendingAdd == nil {
+		l.worker.stalled.PushBack(&l.inStalled, l)
+		return
+	}
 	switch err := l.ops.PendingAdd(&l.pending); err {
 	case nil:
 	case uct.ErrBusy:
@@ -202,12 +207,8 @@ func (l *lane) endBatch() {
 	}
 }
 
-// reclaim takes back every buffer that the transport has on loan.
-func (l *lane) reclaim() {
-	if l.ops.Reclaim != nil && !l.closed {
-		l.ops.Reclaim()
-	}
-}
+// lends reports whether the transport can give a user's buffer back promptly.
+func (l *lane) lends() bool { return l.ops.AMZcopy != nil && l.ops.Reclaim != nil }
 
 // attr describes the connection, as far as the transport can.
 func (l *lane) attr() uct.EndpointAttr {
@@ -236,6 +237,7 @@ func (l *lane) close() {
 	l.closed = true
 	l.worker.countLanes(l.resource, -1)
 	l.worker.due.Remove(&l.inDue)
+	l.worker.stalled.Remove(&l.inStalled)
 	l.endBatch()
 	if l.ops.Close == nil { // the transport refused to connect
 		return

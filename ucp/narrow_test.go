@@ -36,7 +36,7 @@ func narrow(seed uint64) uct.Transport {
 		p.Accept = func(ep uct.EndpointOps) uct.Upcalls { return accept(wrap(ep)) }
 		ops, err := self.Transport().Open(p)
 		attr, connect := ops.Query(), ops.Connect
-		attr.MaxShort = uct.MinShort
+		attr.AM.Short = uct.MinShort
 		ops.Query = func() uct.IfaceAttr { return attr }
 		ops.Connect = func(addr []byte, up uct.Upcalls) (uct.EndpointOps, error) {
 			ep, err := connect(addr, up)

@@ -39,8 +39,10 @@ func refuseWhile(e *Endpoint, cond func(am.ID) bool) {
 	e.worker.engine.Lock()
 	defer e.worker.engine.Unlock()
 	inner := e.lane.ops.AMShort
+	e.lane.ops.PendingAdd = nil // the transport knows nothing of these refusals
 	e.lane.ops.AMShort = func(id am.ID, header uint64, data []byte) error {
 		if cond(id) {
+			e.worker.engine.Wake()
 			return uct.ErrNoResource
 		}
 		return inner(id, header, data)

@@ -6,11 +6,12 @@ import "github.com/weft/weft/internal/list"
 // add to it, and it is run at the end of each poll and before the lock is
 // released, so that no state changes under a function that is halfway through.
 type agenda struct {
-	due   list.List[lane]     // have something to send, and no reason to wait
-	held  list.List[lane]     // have an open batch
-	owed  bool                // a blocking send is in one of those batches
-	short list.List[Endpoint] // may be waiting for credit; served at full polls
-	sent  int                 // messages that lanes sent since the last poll
+	due     list.List[lane]     // have something to send, and no reason to wait
+	stalled list.List[lane]     // wait for room on a transport with no pending queue; tried at each poll
+	held    list.List[lane]     // have an open batch
+	owed    bool                // a blocking send is in one of those batches
+	short   list.List[Endpoint] // may be waiting for credit; served at full polls
+	sent    int                 // messages that lanes sent since the last poll
 }
 
 // settle is the engine's Source.Settle.
@@ -55,6 +56,11 @@ func (w *Worker) poll(full bool) int {
 		} else if r.lanes > 0 {
 			n += r.spin()
 		}
+	}
+	for l := w.stalled.Front(); l != nil; l = w.stalled.Front() {
+		w.stalled.Remove(&l.inStalled)
+		l.blocked = false
+		l.schedule()
 	}
 	for full && w.short.Len() > 0 {
 		w.short.Front().oweCredit()

@@ -75,7 +75,7 @@ func chooseProtocols(l *lane, window int64) protocols {
 	// A short message is copied in and then out; a transfer does both at once.
 	const risk = unexpectedShare * copyPerByte
 	candidates := []protocol{{layout: layoutShort}}
-	lines := []cost.Line{{Fixed: latency + overhead, PerByte: 2*perByte + risk, Max: min(maxEager, attr.MaxShort)}}
+	lines := []cost.Line{{Fixed: latency + overhead, PerByte: 2*perByte + risk, Max: min(maxEager, attr.AM.Short)}}
 	addTransfer := func(how layout, perByte float64) {
 		fixed := latency + transferMessages*overhead
 		candidates = append(candidates, protocol{how, false}, protocol{how, true})
@@ -83,10 +83,9 @@ func chooseProtocols(l *lane, window int64) protocols {
 			cost.Line{Fixed: fixed, PerByte: perByte + risk, Min: 1, Max: maxEager},
 			cost.Line{Fixed: fixed + 2*(latency+overhead), PerByte: perByte, Min: minRendezvous, Max: math.MaxInt})
 	}
-	addTransfer(layoutCopy, perByte+overhead/float64(attr.MaxShort))
-	// A buffer is lent only to a transport that can give it back promptly.
-	if l.ops.AMZcopy != nil && l.ops.Reclaim != nil {
-		addTransfer(layoutZcopy, perByte+overhead/float64(attr.MaxZcopy))
+	addTransfer(layoutCopy, perByte+overhead/float64(attr.AM.Short))
+	if l.lends() {
+		addTransfer(layoutZcopy, perByte+overhead/float64(attr.AM.Zcopy))
 	}
 
 	p := protocols{attr: attr}
@@ -111,9 +110,9 @@ func (p *protocols) choose(size int) protocol {
 // the bytes that one overhead is worth.
 func (p *protocols) pieceSize(how protocol, size int) int {
 	if how.layout == layoutZcopy {
-		return min(p.attr.MaxZcopy, maxPiece)
+		return min(p.attr.AM.Zcopy, maxPiece)
 	}
 	worth := p.attr.Cost.Overhead.Seconds() * p.attr.Cost.Bandwidth
 	best := min(max(math.Sqrt(float64(size)*worth), alwaysEager), maxPiece)
-	return min(1<<bits.Len(uint(best)-1), p.attr.MaxShort)
+	return min(1<<bits.Len(uint(best)-1), p.attr.AM.Short)
 }

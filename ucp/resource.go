@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weft/weft/uct"
-	"github.com/weft/weft/uct/emulate"
 )
 
 // resource is an opened transport.
@@ -43,7 +42,7 @@ func (w *Worker) openResources() error {
 func (w *Worker) openResource(t uct.Transport) error {
 	r := &resource{name: t.Name, carries: w.cfg.allow.Picks(t.Name)}
 	var err error
-	r.ops, err = emulate.Open(t, uct.Params{
+	r.ops, err = uct.Open(t, uct.Params{
 		Accept:    func(ops uct.EndpointOps) uct.Upcalls { return w.admit(r, ops, nil) },
 		Wake:      w.engine.Wake,
 		UseDevice: w.cfg.devices.Picks,

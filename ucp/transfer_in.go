@@ -81,7 +81,7 @@ func (e *Endpoint) target(header uint64, size int) (*arrival, []byte, error) {
 // place lets the transport read a piece straight to where it belongs.
 func (e *Endpoint) place(header uint64, size int) []byte {
 	a, dst, _ := e.target(header, size) // onPiece will meet the same error
-	if a == nil || len(dst) < size || e.lane.ops.Reclaim == nil {
+	if a == nil || len(dst) < size || e.lane.ops.Unplace == nil {
 		return nil
 	}
 	e.placed = a
@@ -92,7 +92,7 @@ func (e *Endpoint) place(header uint64, size int) []byte {
 func (a *arrival) unplace() {
 	if e := a.from; e.placed == a {
 		e.placed = nil
-		e.lane.reclaim()
+		e.lane.ops.Unplace()
 	}
 }
 

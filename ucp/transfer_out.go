@@ -158,7 +158,7 @@ func (r *request) repaid(err error) {
 // has completed r, because only its last piece was out.
 func (e *Endpoint) takeBack(r *request) bool {
 	if r.loans.Count > 0 {
-		e.lane.reclaim()
+		e.lane.ops.Reclaim(&r.loans)
 	}
 	return r.inOrder.Linked()
 }

@@ -22,12 +22,25 @@ type IfaceOps struct {
 	// it stands, sends may be refused; if it cannot be made, up.Fail says why.
 	Connect func(addr []byte, up Upcalls) (EndpointOps, error)
 
+	// NewEndpoint returns an endpoint that its ConnectTo joins to a peer's. Optional.
+	NewEndpoint func(up Upcalls) (EndpointOps, error)
+
 	// Listen admits peers at a socket address, and gives their endpoints to accept.
 	// An invalid IP stands for every address. Optional, with Dial.
 	Listen func(addr netip.AddrPort, accept AcceptFunc) (ListenerOps, error)
 
 	// Dial is Connect to a listener's host:port. Optional, with Listen.
 	Dial func(hostport string, up Upcalls) (EndpointOps, error)
+
+	// TagRecv posts a receive for the tagged messages of all endpoints, and
+	// TagRecvCancel calls its Done with ErrCanceled, before it returns, unless that
+	// has been called. Optional, with the endpoints' tag entries.
+	TagRecv       func(r *TagRecv) error
+	TagRecvCancel func(r *TagRecv)
+
+	// Flush and Fence are those of every endpoint that has not failed. Optional.
+	Flush func(done *Completion) error
+	Fence func() error
 
 	// Progress does a bounded share of the work that is ready, for all peers, and
 	// returns the number of events handled.
@@ -37,6 +50,10 @@ type IfaceOps struct {
 	// next to nothing if there are none. An owner that spins calls it in place of
 	// most calls of Progress. Optional.
 	ProgressActive func() int
+
+	// EnableProgress turns the two off and on again. While off, they make no up-call
+	// and return zero, and nothing is lost. Optional.
+	EnableProgress func(on bool)
 
 	// Arm asks for one wake-up: at the next message, new or failed endpoint,
 	// completion, or return of room after a refused send. ErrBusy means that there
@@ -50,8 +67,12 @@ type IfaceOps struct {
 	EventFD func() int
 
 	// Close closes the listeners and endpoints that remain, and releases
-	// everything. It may be called again.
+	// everything but the regions; posted receives fail with net.ErrClosed. It may
+	// be called again.
 	Close func() error
+
+	// Emulated names the entries that package emulate has supplied.
+	Emulated []string
 }
 
 // ListenerOps is a listening socket address. It belongs to the interface's owner.

@@ -44,6 +44,9 @@ func (p Params) withDefaults() Params {
 	if p.UseDevice == nil {
 		p.UseDevice = func(string) bool { return true }
 	}
+	if p.Memory == nil {
+		p.Memory = new(Domain)
+	}
 	if p.Logger == nil {
 		p.Logger = zap.NewNop()
 	}
@@ -69,6 +72,16 @@ func (g *guard) wrap(inner IfaceOps) IfaceOps {
 	ops := inner
 	ops.Connect = func(addr []byte, up Upcalls) (EndpointOps, error) {
 		return g.connect(up, func() (EndpointOps, error) { return inner.Connect(addr, up) })
+	}
+	if inner.NewEndpoint != nil {
+		ops.NewEndpoint = func(up Upcalls) (EndpointOps, error) {
+			ep, err := g.connect(up, func() (EndpointOps, error) { return inner.NewEndpoint(up) })
+			if err == nil && (ep.Address == nil || ep.ConnectTo == nil) {
+				refuse(ep)
+				return EndpointOps{}, fmt.Errorf("uct: transport %s: IfaceOps.NewEndpoint needs EndpointOps.Address and ConnectTo", g.name)
+			}
+			return ep, err
+		}
 	}
 	if inner.Listen != nil {
 		ops.Dial = func(hostport string, up Upcalls) (EndpointOps, error) {

@@ -3,22 +3,23 @@
 //
 // The table is two structs of funcs, [IfaceOps] and [EndpointOps]. A nil entry
 // is not offered. A wrapper copies a table and overrides entries. [Open] checks
-// a table and names what it lacks.
+// a table and names what it lacks. Package emulate completes any table over its
+// small required core, and package ucttest checks that it conforms.
 //
 // # Ownership
 //
 // An interface and its endpoints have one owner at a time: calls into the tables
 // never overlap, though they may come from different goroutines. No entry waits
-// for a peer, and the sends and Progress allocate nothing in steady state.
+// for a peer, and operations and Progress allocate nothing in steady state.
 //
 // A transport calls its owner back only from within Progress or ProgressActive.
-// The exceptions are [Params.Wake], and the completions that Reclaim and Close
-// fire. A call back may use any entry except the progress entries,
+// The exceptions are [Params.Wake], and the completions that a cancelling
+// entry, such as Reclaim, Abort or Close, fires. A call back may use any entry except the progress entries,
 // Arm and the interface's Close.
 //
 // # Results
 //
-// A send is done (nil), in progress ([ErrInProgress]: its [Completion] will fire
+// An operation is done (nil), in progress ([ErrInProgress]: its [Completion] will fire
 // exactly once), or refused with nothing sent ([ErrNoResource]). Any other error
 // also means that nothing was sent.
 //
@@ -61,6 +62,9 @@ type Params struct {
 	// goroutine may call it.
 	UseDevice func(name string) bool
 
+	// Memory holds the regions that peers may access.
+	Memory *Domain
+
 	// Logger is for what no endpoint can report, such as a failed handshake.
 	Logger *zap.Logger
 }
@@ -69,17 +73,28 @@ type Params struct {
 // It must not use the endpoint before it returns, except to Close it.
 type AcceptFunc func(EndpointOps) Upcalls
 
-// MinShort is the least that a transport may give as [IfaceAttr.MaxShort].
+// MinShort is the least that a transport may give as the limit of AMShort.
 const MinShort = 256
 
-// IfaceAttr gives an interface's limits and costs. They do not change.
-type IfaceAttr struct {
-	// MaxShort, MaxBcopy and MaxZcopy are the most data, header apart, that one
-	// message of each layout carries. A layout that is not offered has zero.
-	MaxShort, MaxBcopy, MaxZcopy int
+// Limits is the most data that one operation of each layout carries. A layout
+// that is not offered has zero.
+type Limits struct{ Short, Bcopy, Zcopy int }
 
-	// MaxIov is the most pieces that AMShortIov and AMZcopy take.
+// IfaceAttr gives an interface's limits, guarantees and costs. They do not change.
+type IfaceAttr struct {
+	// AM limits AMShortIov by its Short, and Tag the eager messages.
+	AM, Put, Get, Tag Limits
+
+	// MaxIov is the most pieces that a vector may have.
 	MaxIov int
+
+	// Immediate says that a remote memory operation has taken effect by the time it
+	// returns. A transport that offers any without it needs its own Flush and Fence.
+	Immediate bool
+
+	// DeviceAtomics says that atomics are atomic only with others through the same
+	// device, not with the target's processor. Package emulate then replaces them.
+	DeviceAtomics bool
 
 	// Cost is what selection goes by.
 	Cost Cost

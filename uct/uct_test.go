@@ -7,12 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/am"
+	"github.com/weft/weft/atomics"
 )
 
 // minimal returns the least that passes Open, after the two funcs have had their way.
 func minimal(spoilIface func(*IfaceOps, *IfaceAttr), spoilEndpoint func(*EndpointOps)) Transport {
 	return Transport{Name: "minimal", Open: func(Params) (IfaceOps, error) {
-		attr := IfaceAttr{MaxShort: MinShort, Cost: Cost{Bandwidth: 1}}
+		attr := IfaceAttr{AM: Limits{Short: MinShort}, Cost: Cost{Bandwidth: 1}}
 		ops := IfaceOps{
 			Query:     func() IfaceAttr { return attr },
 			Address:   func() ([]byte, error) { return nil, nil },
@@ -39,7 +40,7 @@ func TestOpenNamesWhatIsWrongWithAnInterface(t *testing.T) {
 		"IfaceOps.Progress":  func(o *IfaceOps, _ *IfaceAttr) { o.Progress = nil },
 		"IfaceOps.Close":     func(o *IfaceOps, _ *IfaceAttr) { o.Close = nil },
 		"EventFD needs Arm":  func(o *IfaceOps, _ *IfaceAttr) { o.EventFD = func() int { return 0 } },
-		"MaxShort is 255":    func(_ *IfaceOps, a *IfaceAttr) { a.MaxShort-- },
+		"AM.Short is 255":    func(_ *IfaceOps, a *IfaceAttr) { a.AM.Short-- },
 		"Bandwidth":          func(_ *IfaceOps, a *IfaceAttr) { a.Cost.Bandwidth = 0 },
 		"negative time":      func(_ *IfaceOps, a *IfaceAttr) { a.Cost.Latency = -1 },
 	} {
@@ -69,8 +70,13 @@ func TestConnectNamesWhatIsWrongWithAnEndpoint(t *testing.T) {
 		"EndpointOps.AMShort": func(o *EndpointOps) { o.AMShort = nil },
 		"EndpointOps.Close":   func(o *EndpointOps) { o.Close = nil },
 		"EndBatch":            func(o *EndpointOps) { o.BeginBatch = func() {} },
+		"Put.Short":           func(o *EndpointOps) { o.PutShort = func([]byte, Target) error { return nil } },
+		"Flush and Fence":     func(o *EndpointOps) { o.AtomicPost = func(atomics.Instruction, Target) error { return nil } },
+		"Detach":              func(o *EndpointOps) { o.Attach = func(Key, *Remote, *Completion) error { return nil } },
+		"TagFetch":            func(o *EndpointOps) { o.TagRequest = func(uint64, []byte) error { return nil } },
+		"Disconnect":          func(o *EndpointOps) { o.Notify = func() error { return nil } },
 		"PendingPurge":        func(o *EndpointOps) { o.PendingAdd = func(*Pending) error { return nil } },
-		"MaxBcopy":            func(o *EndpointOps) { o.AMBcopy = func(am.ID, uint64, func([]byte) int) error { return nil } },
+		"AM.Bcopy":            func(o *EndpointOps) { o.AMBcopy = func(am.ID, uint64, func([]byte) int) error { return nil } },
 	} {
 		require.ErrorContains(t, connect(spoil, up), want)
 	}

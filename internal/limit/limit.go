@@ -36,6 +36,18 @@ func Iov(transport string, iov [][]byte, mostPieces, mostBytes int) (int, error)
 	return size, Size(transport, size, mostBytes)
 }
 
+// Buffers is Iov for a zero-copy vector.
+func Buffers(transport string, iov []uct.Buffer, mostPieces, mostBytes int) (int, error) {
+	if err := Pieces(transport, len(iov), mostPieces); err != nil {
+		return 0, err
+	}
+	size := 0
+	for _, piece := range iov {
+		size += len(piece.Data)
+	}
+	return size, Size(transport, size, mostBytes)
+}
+
 func exceeded(transport string, n, most int, unit string) error {
-	return fmt.Errorf("%s: message of %d %s, where %d are allowed: %w", transport, n, unit, most, uct.ErrTooLarge)
+	return fmt.Errorf("%s: operation on %d %s, where %d are allowed: %w", transport, n, unit, most, uct.ErrTooLarge)
 }

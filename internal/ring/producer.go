@@ -154,6 +154,14 @@ func (p *Producer) refresh(n int) bool {
 	return p.fits(n)
 }
 
+// Free returns the number of free slots.
+func (p *Producer) Free() int {
+	if !p.refresh(0) {
+		return 0
+	}
+	return int(min(p.slotLimit-p.sent, Slots))
+}
+
 // HasRoom reports whether the message that was last refused would fit now.
 func (p *Producer) HasRoom() bool { return p.refresh(p.refused) }
 

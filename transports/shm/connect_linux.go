@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/memfd"
 	"github.com/weft/weft/uct"
 )
 
@@ -50,28 +51,24 @@ func (i *iface) connect(addr []byte, up uct.Upcalls) (uct.EndpointOps, error) {
 }
 
 func (i *iface) offerSegment(socket int, to address) (*endpoint, error) {
-	fd, err := createSegment()
+	seg, fd, err := memfd.Create(segmentSize, true)
 	if err != nil {
 		return nil, err
 	}
 	defer discard(fd)
 	if err := send(socket, to.hello(), unix.UnixRights(fd)); err != nil {
+		memfd.Unmap(seg)
 		return nil, os.NewSyscallError("sendmsg", err)
 	}
-	return i.attach(socket, fd, true)
+	return i.newEndpoint(socket, seg, true)
 }
 
-// attach maps a segment and makes an endpoint of it and socket.
-func (i *iface) attach(socket, segmentFD int, dialed bool) (*endpoint, error) {
-	seg, err := mapSegment(segmentFD)
+func (i *iface) takeSegment(socket, fd int) (*endpoint, error) {
+	seg, err := memfd.Map(fd, segmentSize, true)
 	if err != nil {
 		return nil, err
 	}
-	e, err := i.newEndpoint(socket, seg, dialed)
-	if err != nil {
-		seg.unmap()
-	}
-	return e, err
+	return i.newEndpoint(socket, seg, false)
 }
 
 func newSocket() (int, error) {

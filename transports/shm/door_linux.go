@@ -131,7 +131,7 @@ func (d *door) greet(v *visitor) int {
 	case len(fds) != 1:
 		err = fmt.Errorf("the hello came with %d descriptors, not one: %w", len(fds), uct.ErrProtocol)
 	default:
-		e, err = d.iface.attach(v.socket, fds[0], false)
+		e, err = d.iface.takeSegment(v.socket, fds[0])
 	}
 	if err != nil {
 		d.turnAway(v, err)
@@ -145,7 +145,7 @@ func (d *door) greet(v *visitor) int {
 func (d *door) turnAway(v *visitor, reason error) {
 	d.iface.params.Logger.Info("shm: connection refused", zap.Error(reason))
 	text := reason.Error()
-	_ = send(v.socket, []byte(text[:min(len(text), maxRefusal)]), nil) // a courtesy
+	_ = send(v.socket, append([]byte{packetRefusal}, text[:min(len(text), maxRefusal)]...), nil) // a courtesy
 	d.remove(v)
 	d.iface.sockets.Forget(v.socket)
 	d.iface.janitor.close(v.socket)

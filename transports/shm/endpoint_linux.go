@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -34,13 +35,17 @@ type endpoint struct {
 	socket  int
 	watcher watcher
 	segment segment
+
+	attacher
+	barrier atomic.Uint32
 }
 
-// newEndpoint takes socket and seg, unless it fails.
+// newEndpoint takes seg and, unless it fails, socket.
 func (i *iface) newEndpoint(socket int, seg segment, dialed bool) (*endpoint, error) {
 	e := &endpoint{iface: i, socket: socket, segment: seg}
 	e.watcher.ready = e.socketReady
 	if err := i.sockets.Watch(socket, &e.watcher, false); err != nil {
+		seg.unmap()
 		return nil, err
 	}
 	in, out := seg.rings(dialed)
@@ -57,6 +62,18 @@ func (e *endpoint) ops() uct.EndpointOps {
 		AMShort:      e.out.Sender(e.amShort),
 		AMShortIov:   e.amShortIov,
 		AMBcopy:      e.amBcopy,
+		Attach:       e.attach,
+		Detach:       e.detach,
+		PutShort:     e.putShort,
+		PutBcopy:     e.putBcopy,
+		PutZcopy:     e.putZcopy,
+		GetShort:     e.getShort,
+		GetBcopy:     e.getBcopy,
+		GetZcopy:     e.getZcopy,
+		AtomicPost:   e.atomicPost,
+		AtomicFetch:  e.atomicFetch,
+		Fence:        e.fence,
+		Room:         e.room,
 		PendingAdd:   e.pendingAdd,
 		PendingPurge: e.pending.Purge,
 		Close:        func() error { e.close(); return nil },
@@ -123,6 +140,13 @@ func (e *endpoint) refuse() error {
 	return uct.ErrNoResource
 }
 
+func (e *endpoint) room() int {
+	if e.err != nil || e.pending.Blocks() {
+		return 0
+	}
+	return e.out.Free()
+}
+
 func (e *endpoint) pendingAdd(p *uct.Pending) error {
 	if e.err != nil {
 		return e.err
@@ -174,8 +198,7 @@ func (e *endpoint) cool() bool {
 	return !e.active
 }
 
-// ding is a bell on the socket. Any longer packet is a refusal.
-var ding = []byte{0}
+var ding = []byte{packetBell}
 
 func (e *endpoint) bell() {
 	// If the socket is full, a bell is on its way; if it is broken, reading says so.
@@ -184,23 +207,37 @@ func (e *endpoint) bell() {
 
 func (e *endpoint) socketReady() int {
 	packet, fds, err := e.iface.inlet.read(e.socket)
-	e.iface.janitor.close(fds...)
+	defer e.iface.janitor.close(fds...)
 	switch {
 	case err == unix.EAGAIN || err == unix.EINTR:
 		return 0
 	case err == unix.ECONNRESET: // the peer left a bell unread; its last packets follow
-	case err != nil:
+	case err != nil && len(packet) == 0:
 		e.hangUp(os.NewSyscallError("recvmsg", err))
-	case len(fds) > 0:
-		e.fail(fmt.Errorf("the peer sent descriptors: %w", uct.ErrProtocol))
 	case len(packet) == 0:
 		e.hangUp(fmt.Errorf("the peer's socket closed: %w", io.ErrUnexpectedEOF))
-	case len(packet) == len(ding):
-		e.heat()
 	default:
-		e.fail(fmt.Errorf("the peer refused the connection: %q", packet))
+		if err := e.onPacket(packet, fds); err != nil {
+			e.fail(err)
+		}
 	}
 	return 1
+}
+
+func (e *endpoint) onPacket(packet []byte, fds []int) error {
+	switch kind, body := packet[0], packet[1:]; {
+	case kind == packetRegion && len(fds) <= 1, (kind == packetUnmappable || kind == packetNoRegion) && len(fds) == 0:
+		return e.onAnswer(packet, fds)
+	case len(fds) > 0:
+	case kind == packetBell:
+		e.heat()
+		return nil
+	case kind == packetRefusal:
+		return fmt.Errorf("the peer refused the connection: %q", body)
+	case kind == packetAttach && len(body) == len(uct.Key{}):
+		return e.share(uct.Key(body))
+	}
+	return fmt.Errorf("a packet of kind %d with %d bytes and %d descriptors: %w", packet[0], len(packet), len(fds), uct.ErrProtocol)
 }
 
 // hangUp delivers what the peer left in the ring, and then fails.
@@ -213,8 +250,9 @@ func (e *endpoint) hangUp(cause error) {
 
 func (e *endpoint) fail(cause error) {
 	if e.err == nil {
-		e.stop(fmt.Errorf("shm: %w", cause))
-		e.onFail(e.err)
+		if e.stop(fmt.Errorf("shm: %w", cause)); !e.closed {
+			e.onFail(e.err)
+		}
 	}
 }
 
@@ -225,6 +263,7 @@ func (e *endpoint) stop(err error) {
 	e.iface.sockets.Forget(e.socket)
 	// Unlike closing, this reaches the peer even while a forked child holds the socket.
 	_ = unix.Shutdown(e.socket, unix.SHUT_RDWR) // the peer may be gone
+	e.stopAttacher(err)
 }
 
 func (e *endpoint) close() {

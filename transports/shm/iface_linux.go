@@ -14,6 +14,7 @@ import (
 
 const (
 	maxBcopy = 64 << 10
+	maxZcopy = 4 << 20 // bounds how long one call copies
 	maxIov   = 16
 
 	// coolAfter is the number of Progress calls without a message after which an
@@ -36,6 +37,7 @@ type iface struct {
 	closing   []*endpoint // closed while polling, and still mapped
 	closed    bool
 
+	scratch []byte // for putBcopy
 	inlet   inlet
 	janitor janitor
 }
@@ -65,10 +67,12 @@ func open(p uct.Params) (uct.IfaceOps, error) {
 
 func query() uct.IfaceAttr {
 	return uct.IfaceAttr{
-		MaxShort: ring.MaxPayload,
-		MaxBcopy: maxBcopy,
-		MaxIov:   maxIov,
-		Cost:     uct.Cost{Latency: 100 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 20e9},
+		AM:        uct.Limits{Short: ring.MaxPayload, Bcopy: maxBcopy},
+		Put:       uct.Limits{Short: maxBcopy, Bcopy: maxBcopy, Zcopy: maxZcopy},
+		Get:       uct.Limits{Short: maxBcopy, Bcopy: maxBcopy, Zcopy: maxZcopy},
+		Immediate: true,
+		MaxIov:    maxIov,
+		Cost:      uct.Cost{Latency: 100 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 20e9},
 	}
 }
 

@@ -5,6 +5,9 @@
 // SIGBUS, and PID, user and mount namespaces do not matter. The socket stays open
 // to wake a sleeping peer, and so that the kernel reports a peer's death.
 //
+// A region from uct.Domain.Alloc is passed and mapped in the same way, if its rights
+// allow, and is then accessed by plain loads, stores and atomic instructions.
+//
 // The socket is abstract, so peers must share a network namespace, unless both
 // name a directory that they share in WEFT_SHM_DIR. It admits only peers that were
 // given the interface's address, which holds a secret.

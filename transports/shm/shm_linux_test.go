@@ -74,7 +74,9 @@ func (s *server) refusal(t *testing.T, socket int) string {
 	return string(b[:n])
 }
 
-func memfd(t *testing.T, size, seals int) int {
+const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
+
+func sealed(t *testing.T, size, seals int) int {
 	fd, err := unix.MemfdCreate("test", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	require.NoError(t, err)
 	t.Cleanup(func() { discard(fd) })
@@ -94,7 +96,7 @@ func TestVersion1(t *testing.T) {
 
 func TestBadHellosAreRefusedWithTheReason(t *testing.T) {
 	s := newServer(t)
-	hello, good := s.address.hello(), memfd(t, segmentSize, seals)
+	hello, good := s.address.hello(), sealed(t, segmentSize, seals)
 	for want, c := range map[string]struct {
 		packet []byte
 		fds    []int
@@ -104,9 +106,9 @@ func TestBadHellosAreRefusedWithTheReason(t *testing.T) {
 		"versions 8 to 9":  {bytes.Replace(hello, []byte{1, 1}, []byte{8, 9}, 1), []int{good}},
 		"0 descriptors":    {hello, nil},
 		"2 descriptors":    {hello, []int{good, good}},
-		"not a sealed":     {hello, []int{memfd(t, segmentSize, unix.F_SEAL_GROW)}},
-		"has 4096 bytes":   {hello, []int{memfd(t, 4096, seals)}},
-		"mmap: operation ": {hello, []int{memfd(t, segmentSize, seals|unix.F_SEAL_WRITE)}},
+		"not a sealed":     {hello, []int{sealed(t, segmentSize, unix.F_SEAL_GROW)}},
+		"has 4096 bytes":   {hello, []int{sealed(t, 4096, seals)}},
+		"mmap: operation ": {hello, []int{sealed(t, segmentSize, seals|unix.F_SEAL_WRITE)}},
 	} {
 		socket := s.knock(t)
 		require.NoError(t, send(socket, c.packet, unix.UnixRights(c.fds...)))
@@ -138,7 +140,7 @@ func TestSilentConnectionsMakeWay(t *testing.T) {
 
 func TestImpossibleLengthFailsOnlyThatEndpoint(t *testing.T) {
 	s := newServer(t)
-	fd := memfd(t, segmentSize, seals)
+	fd := sealed(t, segmentSize, seals)
 	const firstSlot, firstSequence = 4096, 1 << 40
 	_, err := unix.Pwrite(fd, binary.LittleEndian.AppendUint64(nil, firstSequence|0xffffff), firstSlot)
 	require.NoError(t, err)
@@ -190,7 +192,7 @@ func TestDirectory(t *testing.T) {
 
 func TestQuietEndpointsAreNotPolled(t *testing.T) {
 	s := newServer(t)
-	fd := memfd(t, segmentSize, seals)
+	fd := sealed(t, segmentSize, seals)
 	require.NoError(t, send(s.knock(t), s.address.hello(), unix.UnixRights(fd)))
 	const wantsData = 128
 	flag := make([]byte, 1)

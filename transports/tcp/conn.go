@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/internal/soft"
 	"github.com/weft/weft/uct"
 )
 
@@ -14,6 +14,7 @@ type conn struct {
 	iface  *iface
 	socket socket // nil until connected, and after the end
 	up     uct.Upcalls
+	remote *soft.Endpoint
 	err    error // why it failed or closed
 	reader
 	writer
@@ -23,7 +24,6 @@ type conn struct {
 
 	attr       uct.EndpointAttr
 	cancelDial context.CancelFunc // nil if it was accepted
-	link       list.Link[conn]
 }
 
 // established is the result of a handshake.
@@ -32,19 +32,16 @@ type established struct {
 	attr   uct.EndpointAttr
 }
 
-func (i *iface) newConn(up uct.Upcalls) *conn {
-	c := &conn{iface: i, up: up}
-	i.conns.PushBack(&c.link, c)
-	return c
-}
-
 func (c *conn) ops() uct.EndpointOps {
 	return uct.EndpointOps{
 		AMShort:      c.amShort,
 		AMShortIov:   c.amShortIov,
 		AMBcopy:      c.amBcopy,
 		AMZcopy:      c.amZcopy,
+		Keep:         c.keep,
 		Reclaim:      c.reclaim,
+		Unplace:      c.unplace,
+		Room:         c.room,
 		BeginBatch:   c.beginBatch,
 		EndBatch:     c.endBatch,
 		PendingAdd:   c.pendingAdd,
@@ -100,20 +97,13 @@ func (c *conn) unwatch() {
 	}
 }
 
-func (c *conn) reclaim() {
-	c.reclaimPlace()
-	c.reclaimLoan()
-}
-
 func (c *conn) fail(cause error) {
 	if c.err != nil {
 		return
 	}
 	err := fmt.Errorf("tcp: %w", cause)
 	_ = c.stop(err) // the cause matters more
-	if c.link.Linked() {
-		c.up.Fail(err)
-	}
+	c.remote.Fail(err)
 }
 
 // stop gives up the socket and all buffers.
@@ -134,7 +124,6 @@ func (c *conn) stop(reason error) (err error) {
 }
 
 func (c *conn) close() error {
-	c.iface.conns.Remove(&c.link)
 	c.pending.Purge(nil)
 	if c.socket != nil && !c.lent() {
 		c.flush()

@@ -37,7 +37,7 @@ func (i *iface) startDial(up uct.Upcalls, dial func(context.Context) (*net.TCPCo
 	if i.closed {
 		return uct.EndpointOps{}, errClosed
 	}
-	c := i.newConn(up)
+	c := &conn{iface: i, up: up}
 	ctx, cancel := context.WithCancel(context.Background())
 	c.cancelDial = cancel
 	i.goroutines.Go(func() {
@@ -57,7 +57,7 @@ func (i *iface) startDial(up uct.Upcalls, dial func(context.Context) (*net.TCPCo
 			}
 		})
 	})
-	return c.ops(), nil
+	return c.complete(), nil
 }
 
 // establish hands nc, whose preambles have been exchanged, to the driver.

@@ -185,9 +185,9 @@ func (l *listener) deliver(e established) {
 		_ = e.socket.close() // nothing was sent on it
 		return
 	}
-	c := l.iface.newConn(uct.Upcalls{})
+	c := &conn{iface: l.iface}
 	c.start(e)
-	c.up = l.accept(c.ops())
+	c.reportTo(l.accept(c.complete()))
 }
 
 func (l *listener) close() error {

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/weft/weft/am"
+	"github.com/weft/weft/internal/soft"
 )
 
 const (
@@ -19,10 +20,11 @@ const (
 type reader struct {
 	buf []byte // the beginning of a small frame, between reads
 
-	large frame
-	body  []byte // where large's payload goes; nil if none is being read
-	got   int
-	spill *am.Buffer // body's memory, unless the owner placed it
+	large   frame
+	control soft.Message // large's, if it is of that kind
+	body    []byte       // where large's payload goes; nil if none is being read
+	got     int
+	spill   *am.Buffer // body's memory, unless the owner placed it
 }
 
 // receive reads once, delivers what is whole, and returns the number of events.
@@ -67,13 +69,17 @@ func (c *conn) parse(input []byte) (delivered int) {
 		}
 		payload := input[frameHead:]
 		if len(payload) < f.size {
-			if f.size > maxCopied {
+			if f.size > maxCopied && len(payload) >= f.preface() {
 				c.beginLarge(f, payload)
 				input = nil
 			}
 			break
 		}
-		c.up.Receive(f.id, f.header, payload[:f.size:f.size])
+		if f.kind == kindMessage {
+			c.up.Receive(f.id, f.header, payload[:f.size:f.size])
+		} else {
+			c.remote.Handle(soft.Op(f.id), f.header, payload[:f.size:f.size])
+		}
 		input = payload[f.size:]
 		delivered++
 	}
@@ -84,32 +90,52 @@ func (c *conn) parse(input []byte) (delivered int) {
 }
 
 func (c *conn) beginLarge(f frame, beginning []byte) {
+	size := f.size - f.preface()
 	var body []byte
-	if c.up.Place != nil {
-		if body = c.up.Place(f.id, f.header, f.size); c.err != nil {
-			return
-		}
+	if f.kind == kindControl {
+		c.control = soft.Parse(soft.Op(f.id), f.header, beginning)
+		body = c.remote.Place(c.control, size)
+	} else if c.up.Place != nil {
+		body = c.up.Place(f.id, f.header, size)
 	}
-	if len(body) != f.size {
-		c.spill = c.iface.spills.Get(f.size)
+	if c.err != nil {
+		return
+	}
+	if len(body) != size {
+		c.spill = c.iface.buffers.Get(size)
 		body = c.spill.Bytes()
 	}
-	c.large, c.body, c.got = f, body, copy(body, beginning)
+	c.large, c.body, c.got = f, body, copy(body, beginning[f.preface():])
 }
 
 func (c *conn) deliverLarge() {
-	body, spill := c.body, c.spill
-	c.body, c.spill = nil, nil
-	c.up.Receive(c.large.id, c.large.header, body)
-	if spill != nil {
+	body := c.body
+	c.iface.delivering, c.body, c.spill = c.spill, nil, nil
+	if c.large.kind == kindControl {
+		c.remote.Deliver(c.control, body)
+	} else {
+		c.up.Receive(c.large.id, c.large.header, body)
+	}
+	if spill := c.iface.delivering; spill != nil {
+		c.iface.delivering = nil
 		spill.Release()
 	}
 }
 
-// reclaimPlace moves a half-read payload out of the owner's buffer.
-func (c *conn) reclaimPlace() {
+// keep hands a large frame's own buffer over, and copies anything else.
+func (c *conn) keep(data []byte) *am.Buffer {
+	spill := c.iface.delivering
+	if spill == nil || len(data) != len(spill.Bytes()) || &data[0] != &spill.Bytes()[0] {
+		return c.iface.buffers.Keep(data)
+	}
+	c.iface.delivering = nil
+	return spill
+}
+
+// unplace moves a half-read payload out of the owner's buffer.
+func (c *conn) unplace() {
 	if c.body != nil && c.spill == nil {
-		c.spill = c.iface.spills.Get(len(c.body))
+		c.spill = c.iface.buffers.Get(len(c.body))
 		copy(c.spill.Bytes(), c.body[:c.got])
 		c.body = c.spill.Bytes()
 	}

@@ -15,13 +15,14 @@ import (
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/internal/soft"
 	"github.com/weft/weft/uct"
 )
 
 const (
 	name = "tcp"
 
-	maxCopied = 8 << 10   // payload of a short or bcopy message
+	maxCopied = 8 << 10 // payload of a short or bcopy message
 	maxFrame  = 1 << 20 // payload of any; it bounds what a cancel copies, and a quarter of it costs 9% of the bandwidth
 	maxIov    = 16
 )
@@ -36,9 +37,11 @@ type iface struct {
 	driver driver
 	inbox  inbox
 	focus  focus
-	spills am.Pool // for large frames that the owner does not place
+	soft   *soft.Iface
 
-	conns     list.List[conn]
+	buffers    am.Pool    // for large frames that the owner does not place
+	delivering *am.Buffer // the one in an up-call, until that keeps it
+
 	listeners list.List[listener]
 	address   []byte // nil until asked for
 	closed    bool
@@ -52,14 +55,14 @@ func open(p uct.Params, newDriver func(*iface) (driver, error)) (uct.IfaceOps, e
 	if i.driver, err = newDriver(i); err != nil {
 		return uct.IfaceOps{}, fmt.Errorf("tcp: %w", err)
 	}
-	attr := uct.IfaceAttr{
-		MaxShort: maxCopied,
-		MaxBcopy: maxCopied,
-		MaxZcopy: maxFrame,
-		MaxIov:   maxIov,
-		Cost:     uct.Cost{Latency: 5 * time.Microsecond, Overhead: 5 * time.Microsecond, Bandwidth: 5e9},
-		Devices:  deviceNames(),
-	}
+	i.soft = soft.NewIface(name, uct.IfaceAttr{
+		AM:      uct.Limits{Short: maxCopied, Bcopy: maxCopied, Zcopy: maxFrame},
+		MaxIov:  maxIov,
+		Cost:    uct.Cost{Latency: 5 * time.Microsecond, Overhead: 5 * time.Microsecond, Bandwidth: 5e9},
+		Devices: deviceNames(),
+	}, maxCopied-soft.HeadSize, p.Memory)
+	attr := i.soft.Attr()
+	attr.Tag = uct.Limits{}
 	return uct.IfaceOps{
 		Query:          func() uct.IfaceAttr { return attr },
 		Address:        i.ownAddress,
@@ -67,6 +70,8 @@ func open(p uct.Params, newDriver func(*iface) (driver, error)) (uct.IfaceOps, e
 		Connect:        i.connect,
 		Listen:         i.listen,
 		Dial:           i.dial,
+		Flush:          i.soft.Flush,
+		Fence:          i.soft.Fence,
 		Progress:       i.progress,
 		ProgressActive: i.progressActive,
 		Arm:            i.arm,
@@ -81,21 +86,23 @@ func (i *iface) progress() int {
 		n += c.service()
 	}
 	i.focus.age()
-	return n
+	return n + i.soft.Run()
 }
 
-func (i *iface) progressActive() int {
+func (i *iface) progressActive() (n int) {
 	switch {
 	case i.focus.crowded > 0:
-		return i.inbox.run() + i.driver.poll()
+		n = i.inbox.run() + i.driver.poll()
 	case i.focus.conn != nil:
-		return i.focus.conn.service()
+		n = i.focus.conn.service()
 	}
-	return 0
+	return n + i.soft.Run()
 }
 
 func (i *iface) arm() error {
-	i.focus.relax()
+	if i.focus.relax(); i.soft.Busy() {
+		return uct.ErrBusy
+	}
 	return nil
 }
 
@@ -110,9 +117,7 @@ func (i *iface) close() error {
 	for l := i.listeners.Front(); l != nil; l = i.listeners.Front() {
 		errs = append(errs, l.close())
 	}
-	for c := i.conns.Front(); c != nil; c = i.conns.Front() {
-		errs = append(errs, c.close())
-	}
+	i.soft.Close()
 	i.goroutines.Wait()
 	i.inbox.run() // what is left finds its owner closed, and lets go of its socket
 	return errors.Join(append(errs, i.driver.close())...)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/host"
+	"github.com/weft/weft/internal/soft"
 	"github.com/weft/weft/uct"
 )
 
@@ -74,7 +75,7 @@ func (s *server) knock(t *testing.T) net.Conn {
 func TestVersion1(t *testing.T) {
 	rest := strings.Repeat("\x00", 15)
 	require.Equal(t, "weft-tcp\x01\x01\x07"+rest, string(preamble{versions, identity{7}}.bytes()))
-	require.Equal(t, "\x01\x00\x00\x00\x02\x00\x00\x00\x03"+rest[:7], string(frame{1, 2, 3}.appendTo(nil)))
+	require.Equal(t, "\x01\x00\x00\x00\x02\x00\x00\x00\x03"+rest[:7], string(frame{1, 2, 3, kindMessage}.appendTo(nil)))
 	a := address{host.ID{1}, identity{2}, []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:3")}}
 	require.Equal(t, "\x01"+rest+"\x02"+rest+"\x01"+"\x06\x7f\x00\x00\x01\x03\x00", string(a.bytes()))
 }
@@ -104,7 +105,7 @@ func TestBadFrameFailsOnlyThatEndpoint(t *testing.T) {
 	s := newServer(t)
 	for want, junk := range map[string][]byte{
 		"frame claims 1048577 bytes": frame{size: maxFrame + 1}.appendTo(nil),
-		"unknown kind 65535":        bytes.Repeat([]byte{0xff}, frameHead),
+		"unknown kind 65535":         bytes.Repeat([]byte{0xff}, frameHead),
 	} {
 		s.received, s.failures = nil, nil
 		nc := s.knock(t)
@@ -166,34 +167,44 @@ func (s *trickle) read(a, b []byte) (int, error) {
 	return n, nil
 }
 
-func (*trickle) close() error { return nil }
+func (*trickle) write([][]byte) (int, error) { return 0, nil }
+func (*trickle) close() error                { return nil }
 
 // However the input is cut into reads, the frames in it come out whole.
 func FuzzFrames(f *testing.F) {
 	var valid []byte
 	for _, size := range []int{0, 5, maxCopied, maxCopied + 1, 3, 3 * readSize, 1} {
-		valid = append(frame{size, 1, 2}.appendTo(valid), bytes.Repeat([]byte{byte(size), 1, 2}, size)[:size]...)
+		valid = append(frame{size, 1, 2, kindMessage}.appendTo(valid), bytes.Repeat([]byte{byte(size), 1, 2}, size)[:size]...)
 	}
 	f.Add(valid, []byte{})
 	f.Add(valid, bytes.Repeat([]byte{0, 3, 1, 40}, 100))
 	f.Add(valid[:len(valid)/2], []byte{90, 90})
 	f.Fuzz(func(t *testing.T, input, sizes []byte) {
 		var again []byte
-		c := new(iface).newConn(uct.Upcalls{
+		i := &iface{soft: soft.NewIface(name, uct.IfaceAttr{}, maxCopied-soft.HeadSize, new(uct.Domain))}
+		c := &conn{iface: i, up: uct.Upcalls{
 			Receive: func(id am.ID, header uint64, data []byte) bool {
-				again = append(frame{len(data), id, header}.appendTo(again), data...)
+				again = append(frame{len(data), id, header, kindMessage}.appendTo(again), data...)
 				return true
 			},
 			Fail: func(error) {},
-		})
+		}}
+		c.complete()
 		for c.socket = (&trickle{input: input, sizes: sizes}); c.err == nil; {
 			c.receive()
 		}
-		require.True(t, bytes.HasPrefix(input, again))
-		if rest := input[len(again):]; len(rest) >= frameHead {
-			next, err := parseFrame(rest)
-			require.True(t, err != nil || len(rest) < frameHead+next.size, "a whole frame was left")
+		var want []byte // up to the first control frame, which may end the connection
+		for len(input) >= frameHead {
+			next, err := parseFrame(input)
+			if err == nil && next.kind == kindControl {
+				again = again[:min(len(again), len(want))]
+			}
+			if err != nil || next.kind == kindControl || len(input) < frameHead+next.size {
+				break
+			}
+			want, input = append(want, input[:frameHead+next.size]...), input[frameHead+next.size:]
 		}
+		require.True(t, bytes.Equal(want, again))
 	})
 }
 

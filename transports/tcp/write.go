@@ -57,7 +57,7 @@ func (c *conn) amShort(id am.ID, header uint64, data []byte) error {
 	if err := c.admit(); err != nil {
 		return err
 	}
-	c.out = append(frame{len(data), id, header}.appendTo(c.out), data...)
+	c.out = append(frame{len(data), id, header, kindMessage}.appendTo(c.out), data...)
 	c.push()
 	return nil
 }
@@ -70,7 +70,7 @@ func (c *conn) amShortIov(id am.ID, header uint64, iov [][]byte) error {
 	if err := c.admit(); err != nil {
 		return err
 	}
-	c.out = frame{size, id, header}.appendTo(c.out)
+	c.out = frame{size, id, header, kindMessage}.appendTo(c.out)
 	for _, piece := range iov {
 		c.out = append(c.out, piece...)
 	}
@@ -85,33 +85,32 @@ func (c *conn) amBcopy(id am.ID, header uint64, pack func([]byte) int) error {
 	out := slices.Grow(c.out, frameHead+maxCopied)
 	dst := out[len(out)+frameHead:][:maxCopied:maxCopied]
 	size := len(dst[:pack(dst)])
-	out = frame{size, id, header}.appendTo(out)
+	out = frame{size, id, header, kindMessage}.appendTo(out)
 	c.out = out[:len(out)+size]
 	c.push()
 	return nil
 }
 
 func (c *conn) amZcopy(id am.ID, header uint64, iov []uct.Buffer, done *uct.Completion) error {
-	size := 0
-	for _, piece := range iov {
-		size += len(piece.Data)
-	}
-	if err := limit.Pieces(name, len(iov), maxIov); err != nil {
-		return err
-	}
-	if err := limit.Size(name, size, maxFrame); err != nil {
+	size, err := limit.Buffers(name, iov, maxIov, maxFrame)
+	if err != nil {
 		return err
 	}
 	if err := c.admit(); err != nil {
 		return err
 	}
-	c.out = frame{size, id, header}.appendTo(c.out)
+	c.out = frame{size, id, header, kindMessage}.appendTo(c.out)
 	c.loan = c.iov[1:1]
 	for _, piece := range iov {
 		if len(piece.Data) > 0 {
 			c.loan = append(c.loan, piece.Data)
 		}
 	}
+	return c.startLoan(done)
+}
+
+// startLoan writes the loan that was just made, as far as the socket takes it.
+func (c *conn) startLoan(done *uct.Completion) error {
 	if !c.stalled {
 		c.flush()
 	}
@@ -205,9 +204,20 @@ func (c *conn) pendingAdd(p *uct.Pending) error {
 	return nil
 }
 
-// reclaimLoan copies the rest of a half-written payload, so that the frame still
+// room counts empty frames, though a socket that is not stalled takes more.
+func (c *conn) room() int {
+	if !c.hasRoom() || c.pending.Blocks() {
+		return 0
+	}
+	return (maxBuffered - len(c.out) + frameHead - 1) / frameHead
+}
+
+// reclaim copies the rest of a half-written payload, so that the frame still
 // arrives whole.
-func (w *writer) reclaimLoan() {
+func (w *writer) reclaim(done *uct.Completion) {
+	if done != w.done {
+		return
+	}
 	for _, piece := range w.loan {
 		w.out = append(w.out, piece...)
 	}

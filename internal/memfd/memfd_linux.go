@@ -1,0 +1,73 @@
+package memfd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
+
+// Create returns size zeroed bytes, and a descriptor with which others can map
+// them: for reading only, unless writable is set.
+func Create(size int, writable bool) (mem []byte, fd int, err error) {
+	if fd, err = unix.MemfdCreate("weft", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING); err != nil {
+		return nil, -1, os.NewSyscallError("memfd_create", err)
+	}
+	if err = os.NewSyscallError("ftruncate", unix.Ftruncate(fd, int64(size))); err == nil {
+		mem, err = mmap(fd, size, true)
+	}
+	if err == nil {
+		wanted := seals
+		if !writable {
+			wanted |= unix.F_SEAL_FUTURE_WRITE // unlike a read-only descriptor, this cannot be undone by reopening
+		}
+		if _, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, wanted); err != nil {
+			Unmap(mem)
+			err = os.NewSyscallError("seal segment", err)
+		}
+	}
+	if err != nil {
+		return nil, -1, errors.Join(err, unix.Close(fd))
+	}
+	return mem, fd, nil
+}
+
+// Map maps a descriptor from a peer, once sure that no access to its size bytes
+// can fault.
+func Map(fd, size int, writable bool) ([]byte, error) {
+	// This comes first: asking anything else of a stranger's file could block.
+	has, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0)
+	if err != nil || has&seals != seals {
+		return nil, errors.New("segment is not a sealed memfd")
+	}
+	var fs unix.Statfs_t
+	if err := unix.Fstatfs(fd, &fs); err != nil {
+		return nil, os.NewSyscallError("fstatfs", err)
+	}
+	if fs.Type != unix.TMPFS_MAGIC {
+		return nil, errors.New("segment is not of ordinary pages")
+	}
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return nil, os.NewSyscallError("fstat", err)
+	}
+	if st.Size != int64(size) {
+		return nil, fmt.Errorf("segment has %d bytes, not %d", st.Size, size)
+	}
+	return mmap(fd, size, writable)
+}
+
+func mmap(fd, size int, writable bool) ([]byte, error) {
+	protection := unix.PROT_READ
+	if writable {
+		protection |= unix.PROT_WRITE
+	}
+	mem, err := unix.Mmap(fd, 0, size, protection, unix.MAP_SHARED)
+	return mem, os.NewSyscallError("mmap", err)
+}
+
+// Unmap releases what Create or Map returned.
+func Unmap(mem []byte) { _ = unix.Munmap(mem) } // cannot fail for a whole mapping

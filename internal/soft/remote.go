@@ -1,0 +1,199 @@
+package soft
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weft/weft/atomics"
+	"github.com/weft/weft/internal/limit"
+	"github.com/weft/weft/uct"
+)
+
+var errUnattached = fmt.Errorf("%w: the region is not attached", uct.ErrAccess)
+
+// route admits an access of n bytes, given the verdict on its size, and reports
+// whether the transport's own entry, which is offered or not, is to make it.
+func (e *Endpoint) route(t uct.Target, n int, need uct.Access, offered bool, size error) (native bool, err error) {
+	switch {
+	case e.err != nil:
+		return false, e.err
+	case size != nil:
+		return false, size
+	case t.Remote == nil || t.Remote.Private == nil:
+		return false, errUnattached
+	}
+	if err := t.Remote.Check(t.Offset, n, need); err != nil {
+		return false, err
+	}
+	if err := e.admit(); err != nil {
+		return false, err
+	}
+	native = offered && (e.inner.Attach == nil || !e.attached(t.Remote))
+	if native && e.fences > 0 || !native && e.awaited.len >= maxAwaited {
+		return false, uct.ErrNoResource // until a reply comes
+	}
+	return native, nil
+}
+
+// attached reports whether it was soft that attached r.
+func (e *Endpoint) attached(r *uct.Remote) bool {
+	by, _ := r.Private.(*Endpoint)
+	return by == e
+}
+
+func (e *Endpoint) attach(key uct.Key, remote *uct.Remote, done *uct.Completion) error {
+	if err := e.admit(); err != nil {
+		return err
+	}
+	if e.awaited.len+e.attaching >= maxAwaited {
+		return uct.ErrNoResource
+	}
+	*remote = uct.Remote{Key: key}
+	ask := func() { e.ask(Message{Op: opAttach, Key: key}, awaited{remote: remote, done: done}) }
+	if e.inner.Attach != nil {
+		err := e.sent(e.inner.Attach(key, remote, &uct.Completion{Count: 1, Func: func(err error) {
+			e.attaching--
+			switch e.schedule(); {
+			case !errors.Is(err, errors.ErrUnsupported):
+				done.Done(err)
+			case e.err != nil:
+				done.Done(e.err)
+			default:
+				ask()
+			}
+		}}))
+		if err == uct.ErrInProgress {
+			e.attaching++
+		}
+		if !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	ask()
+	return uct.ErrInProgress
+}
+
+func (e *Endpoint) detach(remote *uct.Remote) {
+	if e.inner.Detach != nil && remote.Private != nil && !e.attached(remote) {
+		e.inner.Detach(remote)
+	}
+	remote.Private = nil
+}
+
+func access(op Op, t uct.Target) Message {
+	return Message{Op: op, Key: t.Remote.Key, A: uint64(t.Offset)}
+}
+
+func (e *Endpoint) putShort(data []byte, to uct.Target) error {
+	size := limit.Size(e.iface.name, len(data), e.iface.attr.Put.Short)
+	switch native, err := e.route(to, len(data), uct.RemoteWrite, e.inner.PutShort != nil, size); {
+	case err != nil:
+		return err
+	case native:
+		return e.sent(e.inner.PutShort(data, to))
+	}
+	e.unflushedAccess = true
+	return e.send(access(opPut, to), data)
+}
+
+func (e *Endpoint) putBcopy(pack func([]byte) int, to uct.Target) error {
+	// A native buffer that is larger than the completed limit is of no use.
+	offered := e.inner.PutBcopy != nil && e.iface.native.Put.Bcopy == e.iface.attr.Put.Bcopy
+	switch native, err := e.route(to, 0, uct.RemoteWrite, offered, nil); {
+	case err != nil:
+		return err
+	case native:
+		return e.sent(e.inner.PutBcopy(pack, to))
+	}
+	data := e.iface.pack(e.iface.attr.Put.Bcopy, pack)
+	if err := to.Remote.Check(to.Offset, len(data), uct.RemoteWrite); err != nil {
+		return err
+	}
+	e.unflushedAccess = true
+	e.Post(access(opPut, to), data)
+	return nil
+}
+
+func (e *Endpoint) putZcopy(iov []uct.Buffer, to uct.Target, done *uct.Completion) error {
+	n, size := limit.Buffers(e.iface.name, iov, e.iface.attr.MaxIov, e.iface.attr.Put.Zcopy)
+	switch native, err := e.route(to, n, uct.RemoteWrite, e.inner.PutZcopy != nil, size); {
+	case err != nil:
+		return err
+	case native:
+		return e.sent(e.inner.PutZcopy(iov, to, done))
+	}
+	return e.startTransfer(opPut, iov, n, to, done)
+}
+
+func (e *Endpoint) getShort(dst []byte, from uct.Target, done *uct.Completion) error {
+	size := limit.Size(e.iface.name, len(dst), e.iface.attr.Get.Short)
+	switch native, err := e.route(from, len(dst), uct.RemoteRead, e.inner.GetShort != nil, size); {
+	case err != nil:
+		return err
+	case native:
+		return e.sent(e.inner.GetShort(dst, from, done))
+	}
+	return e.get(access(opGet, from), awaited{size: len(dst), dst: dst, done: done})
+}
+
+func (e *Endpoint) getBcopy(unpack func([]byte), n int, from uct.Target, done *uct.Completion) error {
+	size := limit.Size(e.iface.name, n, e.iface.attr.Get.Bcopy)
+	switch native, err := e.route(from, n, uct.RemoteRead, e.inner.GetBcopy != nil, size); {
+	case err != nil:
+		return err
+	case native:
+		return e.sent(e.inner.GetBcopy(unpack, n, from, done))
+	}
+	return e.get(access(opGet, from), awaited{size: n, unpack: unpack, done: done})
+}
+
+func (e *Endpoint) getZcopy(iov []uct.Buffer, from uct.Target, done *uct.Completion) error {
+	n, size := limit.Buffers(e.iface.name, iov, e.iface.attr.MaxIov, e.iface.attr.Get.Zcopy)
+	switch native, err := e.route(from, n, uct.RemoteRead, e.inner.GetZcopy != nil, size); {
+	case err != nil:
+		return err
+	case native:
+		return e.sent(e.inner.GetZcopy(iov, from, done))
+	}
+	return e.startTransfer(opGet, iov, n, from, done)
+}
+
+// routeAtomic is route for an instruction. The target's processor carries it out,
+// unless the transport's own is atomic with that.
+func (e *Endpoint) routeAtomic(in atomics.Instruction, at uct.Target, offered bool) (native bool, err error) {
+	return e.route(at, int(in.Width), uct.RemoteAtomic, offered && !e.iface.native.DeviceAtomics, in.Check())
+}
+
+func (e *Endpoint) atomicPost(in atomics.Instruction, at uct.Target) error {
+	switch native, err := e.routeAtomic(in, at, e.inner.AtomicPost != nil); {
+	case err != nil:
+		return err
+	case native:
+		if err := e.sent(e.inner.AtomicPost(in, at)); err != errors.ErrUnsupported {
+			return err
+		}
+	}
+	e.unflushedAccess = true
+	return e.send(access(opAtomic, at), in.Append(e.instruction[:0]))
+}
+
+func (e *Endpoint) atomicFetch(in atomics.Instruction, at uct.Target, old *uint64, done *uct.Completion) error {
+	switch native, err := e.routeAtomic(in, at, e.inner.AtomicFetch != nil); {
+	case err != nil:
+		return err
+	case native:
+		if err := e.sent(e.inner.AtomicFetch(in, at, old, done)); err != errors.ErrUnsupported {
+			return err
+		}
+	}
+	if e.awaited.len >= maxAwaited {
+		return uct.ErrNoResource
+	}
+	m := access(opAtomic, at)
+	m.Header = wantsReply
+	if err := e.send(m, in.Append(e.instruction[:0])); err != nil {
+		return err
+	}
+	e.awaited.push(awaited{op: opAtomic, old: old, done: done})
+	return uct.ErrInProgress
+}

@@ -1,0 +1,96 @@
+package uct
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/weft/weft/internal/memfd"
+)
+
+const maxAlloc = min(1<<46, math.MaxInt/2)
+
+// allocation is a sealed memfd: one page whose first word becomes non-zero when
+// the region is revoked, and then the region. Its pages are never reused, so a peer
+// that goes on writing after that harms nobody.
+type allocation struct {
+	whole, bytes []byte
+	file         *os.File // nil if peers may not map it
+}
+
+func mappable(a Access) bool {
+	return a == RemoteRead || a&(RemoteRead|RemoteWrite) == RemoteRead|RemoteWrite
+}
+
+func allocate(size int, a Access) (*allocation, error) {
+	whole, fd, err := memfd.Create(os.Getpagesize()+size, a&RemoteWrite != 0)
+	if err != nil {
+		return nil, err
+	}
+	m := &allocation{whole: whole, bytes: whole[os.Getpagesize():], file: os.NewFile(uintptr(fd), "weft-region")}
+	if !mappable(a) {
+		_ = m.file.Close() // the mapping keeps the memory
+		m.file = nil
+	}
+	return m, nil
+}
+
+func revocation(whole []byte) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(&whole[0])) }
+
+func (m *allocation) free() error {
+	revocation(m.whole).Store(1) // pairs with the Load in Mapping.Span
+	memfd.Unmap(m.whole)
+	if m.file == nil {
+		return nil
+	}
+	return m.file.Close()
+}
+
+// Share returns a descriptor with which a local peer can [Map] r, if its rights
+// allow that. The descriptor stays r's. Linux only.
+func (r *Region) Share() (fd int, ok bool) {
+	if r.closed || r.memory == nil || r.memory.file == nil {
+		return -1, false
+	}
+	return int(r.memory.file.Fd()), true
+}
+
+// Mapping is a peer's region in this process's memory.
+type Mapping struct {
+	remote       Remote // a copy that the caller cannot change
+	whole, bytes []byte
+}
+
+// Map maps the region that a peer has shared through fd and described as remote.
+// It trusts neither. The descriptor stays the caller's. Linux only.
+func Map(fd int, remote Remote) (*Mapping, error) {
+	if remote.Size < 0 || remote.Size > maxAlloc || !mappable(remote.Access) || remote.Skew != 0 {
+		return nil, fmt.Errorf("uct: a region of %d bytes with rights %#x cannot be mapped", remote.Size, uint8(remote.Access))
+	}
+	whole, err := memfd.Map(fd, os.Getpagesize()+int(remote.Size), remote.Access&RemoteWrite != 0)
+	if err != nil {
+		return nil, fmt.Errorf("uct: map a region: %w", err)
+	}
+	return &Mapping{remote: remote, whole: whole, bytes: whole[os.Getpagesize():]}, nil
+}
+
+// Span is [Region.Span] for a mapped region.
+func (m *Mapping) Span(offset int64, n int, need Access) ([]byte, error) {
+	if m.whole == nil || revocation(m.whole).Load() != 0 {
+		return nil, errKey
+	}
+	if err := m.remote.Check(offset, n, need); err != nil {
+		return nil, err
+	}
+	return m.bytes[offset:][:n:n], nil
+}
+
+// Close unmaps the region. It may be called again.
+func (m *Mapping) Close() {
+	if m.whole != nil {
+		memfd.Unmap(m.whole)
+		m.whole, m.bytes = nil, nil
+	}
+}
