@@ -54,7 +54,9 @@ func Open(t uct.Transport, p uct.Params) (uct.IfaceOps, error) {
 			return uct.IfaceOps{}, errors.Join(err, i.inner.Close())
 		}
 	}
-	ops.Emulated = supplied(i.inner, ops)
+	inner := i.inner
+	inner.Flush, inner.Fence = nil, nil // they would miss what is emulated, so those of the endpoints serve
+	ops.Emulated = supplied(inner, ops)
 	return ops, nil
 }
 

@@ -1,0 +1,115 @@
+package soft
+
+import (
+	"bytes"
+	"encoding/hex"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/am"
+	"github.com/weft/weft/atomics"
+	"github.com/weft/weft/uct"
+)
+
+// rig is an Endpoint whose peer is the test.
+type rig struct {
+	*Endpoint
+	ops    uct.EndpointOps
+	memory []byte // the region is its middle third
+	key    uct.Key
+	sent   []Message
+	full   bool
+	failed []error
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{memory: make([]byte, 3*64)}
+	domain := new(uct.Domain)
+	region, err := domain.Register(r.memory[64:128], uct.RemoteRead|uct.RemoteWrite|uct.RemoteAtomic)
+	require.NoError(t, err)
+	r.key = region.Key()
+	i := NewIface("rig", uct.IfaceAttr{AM: uct.Limits{Short: uct.MinShort}}, uct.MinShort-HeadSize, domain)
+	r.Endpoint = i.NewEndpoint(uct.Upcalls{Fail: func(err error) { r.failed = append(r.failed, err) }})
+	r.Bind(uct.EndpointOps{AMShort: func(am.ID, uint64, []byte) error { return nil }, Close: func() error { return nil }},
+		Carrier{Send: func(op Op, header uint64, head *[HeadSize]byte, _ []byte) error {
+			if r.full {
+				return uct.ErrNoResource
+			}
+			r.sent = append(r.sent, Parse(op, header, head[:]))
+			return nil
+		}})
+	r.ops = r.Ops()
+	return r
+}
+
+func TestVersion1(t *testing.T) {
+	var head [HeadSize]byte
+	(&Message{Key: uct.Key{1}, A: 2, B: 3}).put(&head)
+	require.Equal(t, "01"+strings.Repeat("00", 15)+"0200000000000000"+"0300000000000000", hex.EncodeToString(head[:]))
+
+	r := newRig(t)
+	var remote uct.Remote
+	require.Equal(t, uct.ErrInProgress, r.ops.Attach(uct.Key{9}, &remote, nil))
+	r.Deliver(Message{Op: 7, A: 100, B: 4<<8 | 7}, nil)
+	require.Equal(t, uct.Remote{Key: uct.Key{9}, Size: 100, Access: 7, Skew: 4, Private: r.Endpoint}, remote)
+	at := uct.Target{Remote: &remote, Offset: 4}
+	require.NoError(t, r.ops.PutShort(nil, at))
+	require.Equal(t, uct.ErrInProgress, r.ops.GetShort(make([]byte, 5), at, nil))
+	require.Equal(t, uct.ErrInProgress, r.ops.AtomicFetch(atomics.Instruction{Op: atomics.Add, Width: 8}, at, nil, nil))
+	require.NoError(t, r.ops.Fence())
+	require.Equal(t, uct.ErrInProgress, r.ops.Flush(nil))
+	require.NoError(t, r.ops.TagShort(6, nil))
+	require.Equal(t, uct.ErrInProgress, r.ops.TagRendezvous(6, nil, []uct.Buffer{{Data: make([]byte, 3)}}, new(uct.Completion)))
+	require.NoError(t, r.ops.Request(make([]byte, 2)))
+	key := remote.Key
+	require.Equal(t, []Message{
+		{2, 0, key, 0, 0}, {3, 0, key, 4, 0}, {4, 0, key, 4, 5}, {5, 1, key, 4, 0}, {Op: 8}, {Op: 6},
+		{Op: 15, Header: 6}, {Op: 17, Header: 6, A: 3, B: 1}, {Op: 10, A: 2},
+	}, r.sent)
+}
+
+func TestPeerThatAsksAndNeverReadsIsDropped(t *testing.T) {
+	for want, m := range map[string]Message{
+		"requests are unanswered": {Op: opFlush},
+		"answers unread":          {Op: opTagPull, B: 1},
+	} {
+		r := newRig(t)
+		r.full = true
+		for range maxOutbox + 1 {
+			r.Deliver(m, nil)
+		}
+		require.Len(t, r.failed, 1)
+		require.ErrorIs(t, r.failed[0], uct.ErrProtocol)
+		require.ErrorContains(t, r.failed[0], want)
+	}
+}
+
+// Whatever a peer sends, nothing outside the region or the buffers changes, and
+// every completion fires once.
+func FuzzDeliver(f *testing.F) {
+	f.Add([]byte{byte(opPut), 1, 60, 0, 5, byte(opGet), 0, 0, 64, 0, byte(opFence), 0, 0, 0, 0, byte(opAtomic), 1, 8, 0, 10})
+	f.Add([]byte{byte(opReply), 0, 0, 0, 16, byte(opTagPull), 0, 9, 1, 0, byte(opTagOffer), 0, 40, 1, 3, byte(opTagPiece), 0, 0, 1, 17})
+	f.Add([]byte{byte(opRequest), 0, 9, 0, 4, byte(opRequest), 0, 9, 0, 5, byte(opNotify), 0, 0, 0, 0, byte(opReject), 0, 0, 0, 0})
+	f.Fuzz(func(t *testing.T, program []byte) {
+		r, fired := newRig(t), 0
+		done := func() *uct.Completion { return &uct.Completion{Count: 1, Func: func(error) { fired++ }} }
+		at := uct.Target{Remote: &uct.Remote{Size: 64, Access: uct.RemoteRead, Private: r.Endpoint}}
+		require.Equal(t, uct.ErrInProgress, r.ops.GetZcopy([]uct.Buffer{{Data: r.memory[64:80]}}, at, done()))
+		require.Equal(t, uct.ErrInProgress, r.ops.TagRendezvous(0, nil, []uct.Buffer{{Data: make([]byte, 100)}}, done()))
+		require.NoError(t, r.iface.TagRecv(&uct.TagRecv{Buf: r.memory[112:128], Done: func(uct.TagInfo, error) { fired++ }}))
+		for ; len(program) >= 5; program = program[5:] {
+			m := Message{Op(program[0]), uint64(program[1]), r.key, uint64(int8(program[2])), uint64(int8(program[3]))}
+			data := append([]byte{byte(atomics.Swap), 8}, bytes.Repeat([]byte{0xff}, 255)...)[:program[4]]
+			copy(r.Place(m, len(data)), data)
+			r.Deliver(m, data)
+			r.full = program[1]&2 != 0
+			r.iface.Run()
+		}
+		r.iface.Close()
+		require.Equal(t, 3, fired)
+		require.LessOrEqual(t, len(r.failed), 1)
+		require.Equal(t, make([]byte, 128), append(r.memory[:64:64], r.memory[128:]...))
+	})
+}
