@@ -13,12 +13,19 @@ const (
 	// times what waking a peer costs, so that two sleepers can find back to spinning.
 	spinFor = 100 * time.Microsecond
 	// fullEvery is how often a spin looks at the quiet peers, which takes system
-	// calls, and lets other goroutines have its processor.
+	// calls. With only one processor, it lets other goroutines run as often.
 	fullEvery = 50 * time.Microsecond
+	// yieldEvery is how often it does that with several. They are seldom all taken,
+	// and each yield wakes a thread, which may take the core of a spinning peer.
+	yieldEvery = 2 * time.Millisecond
 	// pollsPerLook is the number of polls and events between readings of the clock.
 	pollsPerLook = 128
 	// maxBackoff bounds, as a power of two, how many waits go without a spin.
 	maxBackoff = 6
+	// A yield that takes over contextSwitch has let another thread run. The next
+	// sharedFor vain polls then yield at once.
+	contextSwitch = 2 * time.Microsecond
+	sharedFor     = 8
 )
 
 // pacer spaces out what is too dear for every poll, and adapts the spin.
@@ -26,9 +33,11 @@ type pacer struct {
 	origin    time.Time
 	countdown int           // to the next reading of the clock
 	lastFull  time.Duration // since origin
-	overdue   bool          // the next look must make a full poll
+	lastYield time.Duration
+	overdue   bool // the next look must make a full poll
 
 	misses int // spins in a row that found nothing
+	shared int // yields to go before the core counts as this thread's own again
 	skips  int // waits still to go without a spin
 
 	// epoch advances while callers poll briskly. The background goroutine samples
@@ -72,7 +81,10 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) (tired bool) {
 	for {
 		n := e.src.Poll(false)
 		e.countdown -= 1 + n
-		if n == 0 && patient {
+		if n == 0 && patient && e.shared > 0 {
+			patient = e.shareCore()
+			e.countdown -= pollsPerLook / sharedFor
+		} else if n == 0 && patient {
 			n = e.dash()
 		} else if n == 0 {
 			if n = e.pollFull(); n == 0 {
@@ -90,6 +102,8 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) (tired bool) {
 			case now > deadline && patient:
 				e.missed()
 				patient = false
+			case patient && !w.done:
+				patient = e.shareCore()
 			}
 			if ctx.Err() != nil {
 				return false
@@ -99,6 +113,24 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) (tired bool) {
 			return false
 		}
 	}
+}
+
+// shareCore gives the core to whoever waits for it, which may be the very peer. It
+// returns false if that one kept it so long that sleeping would have been better:
+// the kernel favours a thread that is woken.
+func (e *Engine) shareCore() (paid bool) {
+	before := time.Since(e.origin)
+	yieldCore()
+	switch took := time.Since(e.origin) - before; {
+	case took > 5*spinFor:
+		e.skips, e.shared = 1<<maxBackoff, 0
+		return false
+	case took > contextSwitch:
+		e.shared = sharedFor
+	case e.shared > 0:
+		e.shared--
+	}
+	return true
 }
 
 // dash is the innermost spin. It ends at the first event, or when anything else
@@ -128,7 +160,9 @@ func (e *Engine) look(w *Waiter) (now time.Duration, found bool) {
 	now = time.Since(e.origin)
 	due := now-e.lastFull >= fullEvery
 	if due {
-		e.lastFull, e.yield = now, true
+		if e.lastFull = now; !e.multicore || now-e.lastYield >= yieldEvery {
+			e.lastYield, e.yield = now, true
+		}
 	}
 	return now, (due || e.overdue || e.asked.Load()) && e.pollFull() > 0
 }
