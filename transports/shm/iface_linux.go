@@ -72,7 +72,7 @@ func query() uct.IfaceAttr {
 		Get:       uct.Limits{Short: maxBcopy, Bcopy: maxBcopy, Zcopy: maxZcopy},
 		Immediate: true,
 		MaxIov:    maxIov,
-		Cost:      uct.Cost{Latency: 100 * time.Nanosecond, Overhead: 100 * time.Nanosecond, Bandwidth: 20e9},
+		Cost:      uct.Cost{Latency: 100 * time.Nanosecond, Overhead: 300 * time.Nanosecond, Bandwidth: 20e9},
 	}
 }
 
