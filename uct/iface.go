@@ -18,8 +18,10 @@ type IfaceOps struct {
 	// reason. It is a local judgement, and addr may be any bytes.
 	Reachable func(addr []byte) error
 
-	// Connect starts a connection to an interface's or listener's address. Until
-	// it stands, sends may be refused; if it cannot be made, up.Fail says why.
+	// Connect starts a connection to an interface's or listener's address, which is
+	// the caller's again on return. Until it stands, sends may be refused. If it
+	// cannot be made, up.Fail says why; or Connect does if it knows at once, and then
+	// no up-call follows.
 	Connect func(addr []byte, up Upcalls) (EndpointOps, error)
 
 	// NewEndpoint returns an endpoint that its ConnectTo joins to a peer's. Optional.
@@ -43,7 +45,8 @@ type IfaceOps struct {
 	Fence func() error
 
 	// Progress does a bounded share of the work that is ready, for all peers, and
-	// returns the number of events handled.
+	// returns the number of events. Whatever moves bytes or returns room is one:
+	// zero promises that no work is left that a wake-up will not announce.
 	Progress func() int
 
 	// ProgressActive is Progress for the peers that were active lately, and costs
@@ -56,10 +59,9 @@ type IfaceOps struct {
 	EnableProgress func(on bool)
 
 	// Arm asks for one wake-up: at the next message, new or failed endpoint,
-	// completion, or return of room after a refused send. ErrBusy means that there
-	// is work already. Progress undoes it, and so does a send that is held in a
-	// batch or does not return nil. Optional: without it, the transport must call
-	// Wake at every such event.
+	// completion, or return of room after a refused send. ErrBusy means that one of
+	// those came since Progress returned zero. Any other call may undo it, except an
+	// AMShort that returns nil outside a batch. Optional: see [Params.Wake].
 	Arm func() error
 
 	// EventFD returns a descriptor that is readable when an armed interface wants

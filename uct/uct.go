@@ -12,16 +12,17 @@
 // never overlap, though they may come from different goroutines. No entry waits
 // for a peer, and operations and Progress allocate nothing in steady state.
 //
-// A transport calls its owner back only from within Progress or ProgressActive.
-// The exceptions are [Params.Wake], and the completions that a cancelling
-// entry, such as Reclaim, Abort or Close, fires. A call back may use any entry except the progress entries,
-// Arm and the interface's Close.
+// A transport calls its owner back, [Params.Accept] included, only from within
+// Progress or ProgressActive. The exceptions are [Params.Wake], and the completions
+// that a cancelling entry fires, such as Reclaim, Abort or Close. A call back may
+// use any entry except the progress entries, Arm and the interface's Close.
 //
 // # Results
 //
-// An operation is done (nil), in progress ([ErrInProgress]: its [Completion] will fire
-// exactly once), or refused with nothing sent ([ErrNoResource]). Any other error
-// also means that nothing was sent.
+// An operation is done (nil), in progress ([ErrInProgress]: its [Completion] will
+// fire exactly once), or refused with nothing sent ([ErrNoResource]). Any other
+// error also means that nothing was sent. After Close, operations and attempts to
+// connect give an error that matches net.ErrClosed.
 //
 // # Sleeping
 //
@@ -54,8 +55,8 @@ type Params struct {
 	Accept AcceptFunc
 
 	// Wake asks for a call of Progress soon. Any goroutine may call it at any
-	// time, and it never blocks. With it, a transport that has no descriptor
-	// still lets its owner sleep.
+	// time, and it never blocks. A transport without Arm must call it at every
+	// event, the return of room after a refusal included, and so lets its owner sleep.
 	Wake func()
 
 	// UseDevice reports whether the named network device may carry data. Any
