@@ -103,8 +103,9 @@ func TestStaleRequestsAreSafeBesideNewOnes(t *testing.T) {
 				r := from.StartSend(0, make([]byte, size))
 				<-r.Done()
 				info, err := r.Wait(ctx)
-				assert.NoError(t, err)
-				assert.Equal(t, size, info.N)
+				if assert.NoError(t, err) {
+					assert.Equal(t, size, info.N)
+				}
 			}
 		})
 	}

@@ -29,8 +29,8 @@ func TestCopyAgreesWithTheBuiltIn(t *testing.T) {
 
 func TestCopyWords(t *testing.T) {
 	src := []byte("abcdefghijklmnopqrstuvwx")
-	for n := range len(src) {
-		for room := range len(src) {
+	for n := range src {
+		for room := range src {
 			got, want := make([]byte, len(src)), make([]byte, len(src))
 			fits := n >= 8 && n <= 16 && room >= n
 			if fits {

@@ -29,11 +29,12 @@ func TestSenderIsNeverStarved(t *testing.T) {
 		for range 500 {
 			charge := Charge(int(MaxEager(window) >> rng.IntN(12)))
 			require.LessOrEqual(t, charge, window/2)
-			if a.Pass(charge) {
+			switch {
+			case a.Pass(charge):
 				require.False(t, a.Plenty() || a.Short(), "seed %d", seed)
-			} else if a.Take(charge) == nil {
+			case a.Take(charge) == nil:
 				held = append(held, charge)
-			} else {
+			default:
 				require.True(t, a.Freed() == 0 || a.Short(), "seed %d", seed)
 				a.Returned()
 			}

@@ -81,15 +81,17 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) (tired bool) {
 	for {
 		n := e.src.Poll(false)
 		e.countdown -= 1 + n
-		if n == 0 && patient && e.shared > 0 {
-			patient = e.shareCore()
-			e.countdown -= pollsPerLook / sharedFor
-		} else if n == 0 && patient {
-			n = e.dash()
-		} else if n == 0 {
+		switch {
+		case n > 0:
+		case !patient:
 			if n = e.pollFull(); n == 0 {
 				return !w.done
 			}
+		case e.shared > 0:
+			patient = e.shareCore()
+			e.countdown -= pollsPerLook / sharedFor
+		default:
+			n = e.dash()
 		}
 		if n > 0 {
 			deadline = 0

@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/internal/version"
 	"github.com/weft/weft/uct"
 )
 
@@ -32,8 +33,8 @@ type Endpoint struct {
 func (i *Iface) NewEndpoint(up uct.Upcalls) *Endpoint {
 	e := &Endpoint{Up: up, iface: i}
 	e.room.Retry = e.roomCame
-	e.initiator.lent.Func = func(error) {}
-	e.target.init(e)
+	e.lent.Func = func(error) {}
+	e.initTarget()
 	i.endpoints.PushBack(&e.link, e)
 	return e
 }
@@ -90,7 +91,9 @@ func (e *Endpoint) Deliver(m Message, data []byte) {
 	}
 	var err error
 	switch m.Op {
-	case OpHello, opProbe:
+	case OpHello:
+		_, err = Versions.Agree(version.Range{Oldest: uint8(m.A), Newest: uint8(m.A >> 8)})
+	case opProbe:
 	case opAttach, opPut, opGet, opAtomic, opFlush, opFence:
 		err = e.serve(&m, data)
 	case opReply:

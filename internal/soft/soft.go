@@ -10,6 +10,7 @@ package soft
 import (
 	"encoding/binary"
 
+	"github.com/weft/weft/internal/version"
 	"github.com/weft/weft/uct"
 )
 
@@ -18,8 +19,10 @@ type Op uint8
 
 // These are part of the wire format.
 const (
-	OpHello Op = 0 // first from a side that connected by address; for package emulate
-	OpPair  Op = 1 // likewise, from one that joins the waiting endpoint named by Key
+	// Package emulate's first message from the side that connects: A is Versions, the
+	// oldest in its low byte. A tcp preamble says the same.
+	OpHello Op = 0
+	OpPair  Op = 1 // joins the waiting endpoint named by Key
 
 	// Each of these gets one opReply, in order; put and atomic only if Header is 1.
 	opAttach Op = 2 // Key. Reply: A size, B access | skew<<8
@@ -45,6 +48,14 @@ const (
 	opTagPiece   Op = 19 // B number, A offset, data
 	opTagAbort   Op = 20 // B number
 )
+
+// Versions is what this build speaks.
+var Versions = version.Range{Oldest: 1, Newest: 1}
+
+// Greeting returns an OpHello or OpPair.
+func Greeting(op Op, key uct.Key) Message {
+	return Message{Op: op, Key: key, A: uint64(Versions.Oldest) | uint64(Versions.Newest)<<8}
+}
 
 // HeadSize is the length of what precedes a message's data: Key, A and B.
 const HeadSize = 32

@@ -70,6 +70,15 @@ func TestVersion1(t *testing.T) {
 	}, r.sent)
 }
 
+func TestNewerPeerIsToldApart(t *testing.T) {
+	r := newRig(t)
+	require.Equal(t, Message{A: 0x0101}, Greeting(OpHello, uct.Key{}))
+	r.Deliver(Message{Op: OpHello, A: 0x0201}, nil)
+	require.Empty(t, r.failed)
+	r.Deliver(Message{Op: OpHello, A: 0x0302}, nil)
+	require.ErrorContains(t, r.failed[0], "version 1, the other versions 2 to 3")
+}
+
 func TestPeerThatAsksAndNeverReadsIsDropped(t *testing.T) {
 	for want, m := range map[string]Message{
 		"requests are unanswered": {Op: opFlush},

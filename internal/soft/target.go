@@ -33,10 +33,10 @@ type reply struct {
 	snapshot *am.Buffer
 }
 
-func (t *target) init(e *Endpoint) {
-	t.reading.Recall, t.writing.Recall = e.reclaimReply, e.unplace
-	t.lentReply.Func = func(error) {
-		t.reading.Return()
+func (e *Endpoint) initTarget() {
+	e.reading.Recall, e.writing.Recall = e.reclaimReply, e.unplace
+	e.lentReply.Func = func(error) {
+		e.reading.Return()
 		e.schedule()
 	}
 }

@@ -74,7 +74,7 @@ func TestPutAndGetAreNotCopied(t *testing.T) {
 		})
 	}}, uct.Params{Memory: memory})
 	require.NoError(t, err)
-	defer s.Close()
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	l, err := s.Listen(netip.MustParseAddrPort("127.0.0.1:0"), func(uct.EndpointOps) uct.Upcalls { return s.upcalls() })
 	require.NoError(t, err)
 	ep, err := s.Connect(l.Address, s.upcalls())

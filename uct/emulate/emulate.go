@@ -65,11 +65,11 @@ func (i *iface) ops() uct.IfaceOps {
 	ops.Query, ops.Flush, ops.Fence, ops.Arm, ops.Close = i.soft.Attr, i.soft.Flush, i.soft.Fence, i.arm, i.close
 	ops.NewEndpoint = i.newEndpoint
 	ops.Connect = func(addr []byte, up uct.Upcalls) (uct.EndpointOps, error) {
-		return i.connect(up, true, func(up uct.Upcalls) (uct.EndpointOps, error) { return inner.Connect(addr, up) })
+		return i.connect(up, func(up uct.Upcalls) (uct.EndpointOps, error) { return inner.Connect(addr, up) })
 	}
 	if inner.Listen != nil {
 		ops.Dial = func(hostport string, up uct.Upcalls) (uct.EndpointOps, error) {
-			return i.connect(up, false, func(up uct.Upcalls) (uct.EndpointOps, error) { return inner.Dial(hostport, up) })
+			return i.connect(up, func(up uct.Upcalls) (uct.EndpointOps, error) { return inner.Dial(hostport, up) })
 		}
 		ops.Listen = func(addr netip.AddrPort, accept uct.AcceptFunc) (uct.ListenerOps, error) {
 			return inner.Listen(addr, func(ep uct.EndpointOps) uct.Upcalls {

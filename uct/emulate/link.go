@@ -31,9 +31,9 @@ func (i *iface) checkUpcalls(up uct.Upcalls) error {
 	return nil
 }
 
-// connect completes the endpoint that start makes. hello tells a peer that may be
-// holding it back that it is meant for no endpoint from NewEndpoint.
-func (i *iface) connect(up uct.Upcalls, hello bool, start func(uct.Upcalls) (uct.EndpointOps, error)) (uct.EndpointOps, error) {
+// connect completes the endpoint that start makes. Its hello also tells a peer that
+// may be holding it back that it is meant for no endpoint from NewEndpoint.
+func (i *iface) connect(up uct.Upcalls, start func(uct.Upcalls) (uct.EndpointOps, error)) (uct.EndpointOps, error) {
 	if err := i.checkUpcalls(up); err != nil {
 		return uct.EndpointOps{}, err
 	}
@@ -44,9 +44,8 @@ func (i *iface) connect(up uct.Upcalls, hello bool, start func(uct.Upcalls) (uct
 	if k.inner, err = start(inward); err != nil {
 		return uct.EndpointOps{}, err
 	}
-	if k.bind(i.soft.NewEndpoint(up)); hello {
-		k.outer.Post(soft.Message{Op: soft.OpHello}, nil)
-	}
+	k.bind(i.soft.NewEndpoint(up))
+	k.outer.Post(soft.Greeting(soft.OpHello, uct.Key{}), nil)
 	return k.ops(), nil
 }
 

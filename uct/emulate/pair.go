@@ -80,7 +80,7 @@ func (k *link) connectTo(addr []byte) error {
 	delete(i.unpaired, k.token)
 	k.inner = inner
 	k.bind(k.outer)
-	k.outer.Post(soft.Message{Op: soft.OpPair, Key: peer}, nil)
+	k.outer.Post(soft.Greeting(soft.OpPair, peer), nil)
 	return nil
 }
 
@@ -111,6 +111,7 @@ func (k *link) pair(payload []byte) {
 	}
 	delete(k.iface.unpaired, waiting.token)
 	k.bind(waiting.outer)
+	k.outer.Handle(soft.OpHello, 0, payload) // for its versions
 }
 
 func (k *link) drop() {
