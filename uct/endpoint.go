@@ -39,7 +39,7 @@ type EndpointOps struct {
 	// messages, except by Fence, and the target's owner sees no event. A bad key,
 	// range, right or alignment gives ErrAccess and leaves the target unchanged and
 	// the endpoint usable. It comes from the call, else through done, or without a
-	// done from the next Flush.
+	// done from the next Flush. A put of more than one word may store a byte twice.
 
 	// Attach fills in remote, by the time done fires, for the region that key opens.
 	// A transport that cannot reach that region itself gives errors.ErrUnsupported.
@@ -140,10 +140,11 @@ type EndpointOps struct {
 	Accept  func(private []byte) error
 	Reject  func(private []byte) error
 	Notify  func() error
-	// Disconnect says that this side sends no more: later operations, other than
-	// Flush and Check, give ErrDisconnected. The peer's Disconnected is called after
-	// all earlier messages. A side that has both called it and been told may Close
-	// with nothing lost, once a Flush is done or has failed.
+	// Disconnect says that this side starts no more: later operations give
+	// ErrDisconnected, except Flush, Check, TagFetch and messages with reserved ids.
+	// The peer's Disconnected is called after all earlier messages. To Close with
+	// nothing lost, call it, be told, let the completions fire, and then Flush, which
+	// fails only if the peer has closed first.
 	Disconnect func() error
 
 	// Check returns the error with which the endpoint has failed. If there is none,
@@ -187,7 +188,7 @@ type Upcalls struct {
 
 	// Fail reports, once and after every message that arrived, that the peer has
 	// closed, died or broken the protocol. Unfinished completions have fired with
-	// err, and every later operation returns it.
+	// an error, and every later operation returns err.
 	Fail func(err error)
 
 	// Cookie is the owner's name for the endpoint. See TagInfo.

@@ -15,7 +15,7 @@ func Copy(dst, src []byte) int {
 }
 
 // CopyWords copies src to dst without a call if it has 8 to 16 bytes and fits,
-// and reports whether it did.
+// and reports whether it did. A single word is stored once.
 func CopyWords(dst, src []byte) bool {
 	last := len(src) - 8
 	if uint(last) > 8 || len(dst) < len(src) {
@@ -23,7 +23,9 @@ func CopyWords(dst, src []byte) bool {
 	}
 	d, s := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src))
 	*(*[8]byte)(d) = *(*[8]byte)(s)
-	*(*[8]byte)(unsafe.Add(d, last)) = *(*[8]byte)(unsafe.Add(s, last))
+	if last > 0 {
+		*(*[8]byte)(unsafe.Add(d, last)) = *(*[8]byte)(unsafe.Add(s, last))
+	}
 	return true
 }
 

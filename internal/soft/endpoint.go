@@ -19,7 +19,7 @@ type Endpoint struct {
 	carrier   Carrier
 	connected bool  // inner and carrier are set
 	err       error // why it failed, was aborted or closed
-	closed    bool
+	silenced  bool  // by Abort or Close
 	link      list.Link[Endpoint]
 
 	flow
@@ -151,7 +151,7 @@ func (e *Endpoint) Fail(err error) {
 
 func (e *Endpoint) report() {
 	err := e.err
-	if e.stop(); !e.closed {
+	if e.stop(); !e.silenced {
 		e.Up.Fail(err)
 	}
 }
@@ -165,11 +165,13 @@ func (e *Endpoint) stop() {
 	e.stopTags(err)
 }
 
+// abort and close may be called from a completion that stop has fired. They then
+// finish its work, so that all have fired when they return.
+
 func (e *Endpoint) abort() {
-	if e.err != nil {
-		return
+	if e.silenced = true; e.err == nil {
+		e.err = fmt.Errorf("%s: the endpoint was aborted: %w", e.iface.name, uct.ErrCanceled)
 	}
-	e.err = fmt.Errorf("%s: the endpoint was aborted: %w", e.iface.name, uct.ErrCanceled)
 	if e.inner.Abort != nil {
 		e.inner.Abort()
 	} else {
@@ -179,10 +181,7 @@ func (e *Endpoint) abort() {
 }
 
 func (e *Endpoint) close() error {
-	if e.closed {
-		return nil
-	}
-	e.closed, e.err = true, net.ErrClosed
+	e.silenced, e.err = true, net.ErrClosed
 	e.iface.endpoints.Remove(&e.link)
 	e.pending.Purge(nil)
 	err := e.closeInner()
@@ -227,9 +226,12 @@ func (e *Endpoint) unplace() {
 }
 
 func (e *Endpoint) reclaim(done *uct.Completion) {
-	if done == nil {
+	if done == nil || done.Count <= 0 {
 		return
 	}
+	// Held, it cannot fire halfway, and be reused for an operation that is then cancelled too.
+	done.Count++
+	defer done.Done(nil)
 	if e.inner.Reclaim != nil {
 		e.inner.Reclaim(done)
 	}

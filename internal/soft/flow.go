@@ -37,20 +37,18 @@ type letter struct {
 
 // admit returns nil if an operation of the owner's may go ahead.
 func (e *Endpoint) admit() error {
-	if e.err == nil && e.connected && e.outbox.len == 0 && e.issuing == nil && !e.pending.Blocks() && e.stage < asking && !e.disconnected {
-		return nil
-	}
-	return e.refusal()
-}
-
-func (e *Endpoint) refusal() error {
-	switch {
-	case e.err != nil:
-		return e.err
-	case e.disconnected:
+	if e.disconnected && e.err == nil {
 		return uct.ErrDisconnected
 	}
-	return uct.ErrNoResource
+	return e.admitAlways()
+}
+
+// admitAlways is admit for what goes on after Disconnect.
+func (e *Endpoint) admitAlways() error {
+	if e.err == nil && (!e.connected || e.outbox.len > 0 || e.issuing != nil || e.pending.Blocks() || e.stage >= asking) {
+		return uct.ErrNoResource
+	}
+	return e.err
 }
 
 // sent takes note of the transport's answer to an operation.
@@ -90,6 +88,14 @@ func (e *Endpoint) pieceSize() int {
 
 // Post sends a message now or, with a copy of data, as soon as there is room.
 func (e *Endpoint) Post(m Message, data []byte) { e.post(letter{Message: m}, data) }
+
+// PostFirst is Post ahead of all that waits in the outbox. It precedes Bind.
+func (e *Endpoint) PostFirst(m Message) {
+	e.Post(m, nil)
+	for range e.outbox.len - 1 {
+		e.outbox.push(e.outbox.pop())
+	}
+}
 
 func (e *Endpoint) post(l letter, data []byte) {
 	if e.err != nil || e.connected && e.outbox.len == 0 && e.sendLetter(&l, data) {
@@ -142,13 +148,20 @@ func (e *Endpoint) pump() bool {
 }
 
 func (e *Endpoint) pumpAnswers() {
+	before := e.iface.events
 	if !e.full {
 		e.sendReplies()
 	}
 	if !e.full && e.outbox.len == 0 {
 		e.sendPulled()
 	}
+	if e.iface.events != before && e.disconnected { // a last Flush covers answers too
+		e.unflushedMessages = true
+		e.schedule()
+	}
 }
+
+func (e *Endpoint) answering() bool { return e.replies.len+e.lentReply.Count+e.pulled.Len() > 0 }
 
 func (e *Endpoint) pumpOwn() {
 	if !e.full && e.outbox.len == 0 {

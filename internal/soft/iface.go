@@ -1,6 +1,7 @@
 package soft
 
 import (
+	"errors"
 	"net"
 
 	"github.com/weft/weft/am"
@@ -19,12 +20,13 @@ type Iface struct {
 	maxData      int
 	memory       *uct.Domain
 
-	endpoints list.List[Endpoint]
-	due       list.List[Endpoint] // have something to send, and may have room
-	polled    list.List[Endpoint] // wait for room that the transport does not announce
-	events    int                 // since the last Run
-	runs      uint64
-	closed    bool
+	endpoints  list.List[Endpoint]
+	due        list.List[Endpoint] // have something to send, and may have room
+	polled     list.List[Endpoint] // wait for room that the transport does not announce
+	events     int                 // since the last Run
+	runs       uint64
+	closed     bool
+	unreported error // by a Flush that was refused halfway
 
 	posted match.Queue[recv]
 	seq    uint64
@@ -119,50 +121,48 @@ type gather struct {
 	done  *uct.Completion
 }
 
-// Flush is IfaceOps.Flush.
+// Flush is IfaceOps.Flush. It leaves out the endpoints that have been rejected.
 func (i *Iface) Flush(done *uct.Completion) error {
-	for e := i.endpoints.Front(); e != nil; e = e.link.Next() {
-		if e.err == nil && !e.settled() && e.admit() == uct.ErrNoResource {
-			return uct.ErrNoResource
-		}
-	}
 	var g *gather
 	var parts *uct.Completion
 	if done != nil {
 		g = i.newGather()
 		parts = &g.parts
 	}
-	var first error
 	waiting, refused := false, false
-	for e := i.endpoints.Front(); e != nil; e = e.link.Next() {
-		if e.err != nil || e.settled() {
+	for e := i.endpoints.Front(); e != nil && !refused; e = e.link.Next() {
+		if e.err != nil || e.stage == rejecting || e.settled() {
 			continue
 		}
-		switch err := e.flush(parts); {
-		case err == uct.ErrInProgress:
+		switch err := e.flush(parts); err {
+		case uct.ErrInProgress:
 			if waiting = true; g != nil {
 				parts.Count++
 			}
-		case err == uct.ErrNoResource:
+		case uct.ErrNoResource:
 			refused = true
-		case first == nil:
-			first = err
+		default:
+			i.unreported = firstOf(i.unreported, err)
 		}
 	}
 	if g != nil && !waiting {
 		i.gathers.put(g)
 	}
 	switch {
-	case g != nil && waiting && !refused:
-		g.done, parts.Err = done, first
-	case first != nil:
-		return first
 	case refused:
 		return uct.ErrNoResource
 	case !waiting:
-		return nil
+		return i.report(nil)
+	case g != nil:
+		g.done = done
 	}
 	return uct.ErrInProgress
+}
+
+// report returns the first error since the last Flush that finished.
+func (i *Iface) report(err error) error {
+	err, i.unreported = firstOf(i.unreported, err), nil
+	return err
 }
 
 func (i *Iface) newGather() *gather {
@@ -172,7 +172,11 @@ func (i *Iface) newGather() *gather {
 			done := g.done
 			g.done = nil
 			i.gathers.put(g)
-			done.Done(err)
+			if done != nil {
+				done.Done(i.report(err))
+			} else if errors.Is(err, uct.ErrAccess) {
+				i.unreported = firstOf(i.unreported, err)
+			}
 		}
 	}
 	return g
@@ -181,7 +185,7 @@ func (i *Iface) newGather() *gather {
 // Fence is IfaceOps.Fence.
 func (i *Iface) Fence() error {
 	for e := i.endpoints.Front(); e != nil; e = e.link.Next() {
-		if e.err == nil && e.connected && !e.disconnected {
+		if e.err == nil && !e.disconnected {
 			if err := e.fence(); err == uct.ErrNoResource {
 				return err
 			}

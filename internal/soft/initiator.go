@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft/weft/atomics"
 	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/uct"
 )
 
@@ -21,7 +22,7 @@ var errRefused = fmt.Errorf("%w by the target: the key is unknown or revoked, or
 type initiator struct {
 	awaited   queue[awaited]
 	getBytes  int // asked for by those
-	attaching int // by the transport
+	attaching list.List[attaching]
 	placed    bool
 
 	issuing *transfer      // has pieces left to send
@@ -149,6 +150,12 @@ func (e *Endpoint) cancelRequests(done *uct.Completion) {
 		}
 	}
 	drop(e.issuing)
+	for a := e.attaching.Front(); a != nil; a = a.link.Next() {
+		if a.done == done && a.remote != nil {
+			a.remote = nil
+			cancelled++
+		}
+	}
 	for k := range e.awaited.len {
 		a := e.awaited.at(k)
 		if drop(a.transfer); a.done == done && !a.canceled {
@@ -188,15 +195,18 @@ func (e *Endpoint) stopInitiator(err error) {
 // settled reports whether a flush would have nothing to wait for or report.
 func (e *Endpoint) settled() bool {
 	return !e.unflushedMessages && !e.unflushedAccess && e.awaited.len == 0 && e.issuing == nil &&
-		e.unreported == nil && e.inner.Flush == nil
+		e.unreported == nil && e.inner.Flush == nil && !e.iface.native.Immediate
 }
 
 func (e *Endpoint) flush(done *uct.Completion) error {
 	if e.err != nil {
 		return e.err
 	}
-	if e.pending.Blocks() || e.issuing != nil || e.awaited.len >= maxAwaited {
+	if e.pending.Blocks() || e.issuing != nil || e.awaited.len >= maxAwaited || e.disconnected && e.answering() {
 		return uct.ErrNoResource
+	}
+	if e.iface.native.Immediate && e.inner.Fence != nil {
+		_ = e.inner.Fence() // a barrier behind the stores; if it is refused, others have come since
 	}
 	native := error(nil)
 	if e.inner.Flush != nil {
@@ -227,6 +237,9 @@ func (e *Endpoint) flush(done *uct.Completion) error {
 // fence has little to do, as the target serves requests in order. Only a get is
 // read later, and only the transport's own accesses take another way.
 func (e *Endpoint) fence() error {
+	if e.err == nil && (!e.connected || e.stage >= asking) {
+		return nil // nothing has been sent
+	}
 	if err := e.admit(); err != nil {
 		return err
 	}

@@ -10,10 +10,14 @@ import (
 
 // admitMessage is admit for an active message, given the verdict on its size.
 func (e *Endpoint) admitMessage(id am.ID, size error) error {
-	if id >= uct.FirstReservedID && e.iface.Reserves {
+	switch {
+	case id < uct.FirstReservedID || size != nil:
+		return e.admitSized(size)
+	case e.iface.Reserves:
 		return fmt.Errorf("%s: handler id %#x is reserved", e.iface.name, uint16(id))
 	}
-	return e.admitSized(size)
+	e.unflushedMessages = true
+	return e.admitAlways()
 }
 
 // admitSized is admit for anything that the peer's owner will see.

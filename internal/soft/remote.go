@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft/weft/atomics"
 	"github.com/weft/weft/internal/limit"
+	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/uct"
 )
 
@@ -41,36 +42,50 @@ func (e *Endpoint) attached(r *uct.Remote) bool {
 	return by == e
 }
 
+// attaching is an Attach that the transport is trying, and may leave to soft.
+type attaching struct {
+	result uct.Remote
+	remote *uct.Remote // nil once cancelled
+	done   *uct.Completion
+	link   list.Link[attaching]
+}
+
 func (e *Endpoint) attach(key uct.Key, remote *uct.Remote, done *uct.Completion) error {
 	if err := e.admit(); err != nil {
 		return err
 	}
-	if e.awaited.len+e.attaching >= maxAwaited {
+	if e.awaited.len+e.attaching.Len() >= maxAwaited {
 		return uct.ErrNoResource
 	}
 	*remote = uct.Remote{Key: key}
-	ask := func() { e.ask(Message{Op: opAttach, Key: key}, awaited{remote: remote, done: done}) }
 	if e.inner.Attach != nil {
-		err := e.sent(e.inner.Attach(key, remote, &uct.Completion{Count: 1, Func: func(err error) {
-			e.attaching--
-			switch e.schedule(); {
-			case !errors.Is(err, errors.ErrUnsupported):
-				done.Done(err)
-			case e.err != nil:
-				done.Done(e.err)
-			default:
-				ask()
-			}
-		}}))
-		if err == uct.ErrInProgress {
-			e.attaching++
-		}
-		if !errors.Is(err, errors.ErrUnsupported) {
+		a := &attaching{result: *remote, remote: remote, done: done}
+		switch err := e.sent(e.inner.Attach(key, &a.result, &uct.Completion{Count: 1, Func: func(err error) { e.onAttached(a, err) }})); {
+		case err == uct.ErrInProgress:
+			e.attaching.PushBack(&a.link, a)
+			return err
+		case !errors.Is(err, errors.ErrUnsupported):
+			*remote = a.result
 			return err
 		}
 	}
-	ask()
+	e.ask(Message{Op: opAttach, Key: key}, awaited{remote: remote, done: done})
 	return uct.ErrInProgress
+}
+
+func (e *Endpoint) onAttached(a *attaching, err error) {
+	e.attaching.Remove(&a.link)
+	switch e.schedule(); {
+	case a.remote == nil:
+		e.detach(&a.result)
+	case !errors.Is(err, errors.ErrUnsupported):
+		*a.remote = a.result
+		a.done.Done(err)
+	case e.err != nil:
+		a.done.Done(e.err)
+	default:
+		e.ask(Message{Op: opAttach, Key: a.remote.Key}, awaited{remote: a.remote, done: a.done})
+	}
 }
 
 func (e *Endpoint) detach(remote *uct.Remote) {

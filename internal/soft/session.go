@@ -64,21 +64,21 @@ func (e *Endpoint) request(private []byte) error {
 }
 
 func (e *Endpoint) accept(private []byte) error {
-	if e.inner.Accept != nil && e.err == nil && e.stage == unasked {
+	if e.inner.Accept != nil && e.err == nil {
 		return e.native(e.inner.Accept(private))
 	}
 	return e.step("Accept", asked, granted, opAccept, private)
 }
 
 func (e *Endpoint) reject(private []byte) error {
-	if e.inner.Reject != nil && e.err == nil && e.stage == unasked {
+	if e.inner.Reject != nil && e.err == nil {
 		return e.inner.Reject(private)
 	}
 	return e.step("Reject", asked, rejecting, opReject, private)
 }
 
 func (e *Endpoint) notify() error {
-	if e.inner.Notify != nil && e.err == nil && e.stage == unasked {
+	if e.inner.Notify != nil && e.err == nil {
 		return e.inner.Notify()
 	}
 	return e.step("Notify", admitted, finished, opNotify, nil)

@@ -79,9 +79,16 @@ func (k *link) connectTo(addr []byte) error {
 	}
 	delete(i.unpaired, k.token)
 	k.inner = inner
-	k.bind(k.outer)
-	k.outer.Post(soft.Greeting(soft.OpPair, peer), nil)
+	k.outer.PostFirst(soft.Greeting(soft.OpPair, peer))
+	k.bindPaired(k.outer)
 	return nil
+}
+
+// bindPaired hides the transport's own admission, as a Request may have been made
+// before there was a transport to make it, and must not overtake the pairing.
+func (k *link) bindPaired(outer *soft.Endpoint) {
+	k.inner.Request, k.inner.Accept, k.inner.Reject, k.inner.Notify, k.inner.Disconnect = nil, nil, nil, nil, nil
+	k.bind(outer)
 }
 
 // acceptByAddress holds an endpoint back only if one from NewEndpoint may be
@@ -110,7 +117,7 @@ func (k *link) pair(payload []byte) {
 		return
 	}
 	delete(k.iface.unpaired, waiting.token)
-	k.bind(waiting.outer)
+	k.bindPaired(waiting.outer)
 	k.outer.Handle(soft.OpHello, 0, payload) // for its versions
 }
 
