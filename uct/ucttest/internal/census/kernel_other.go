@@ -1,0 +1,5 @@
+//go:build !linux
+
+package census
+
+func (Census) addKernelObjects() error { return nil }

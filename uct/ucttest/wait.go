@@ -1,0 +1,77 @@
+package ucttest
+
+import (
+	"runtime"
+	"time"
+)
+
+// step gives each interface one turn. It allocates nothing, and nor does await.
+func (t *trial) step() {
+	if t.beats.Add(1); t.over.Load() {
+		runtime.Goexit()
+	}
+	events := 0
+	for _, n := range t.nodes {
+		if !n.held && !n.closed {
+			events += n.turn()
+		}
+	}
+	t.idler.after(events)
+}
+
+// await makes progress until done, which completes the sentence "waited for".
+func (t *trial) await(what string, done func() bool) {
+	t.idler.reset()
+	for start := time.Now(); !done(); t.step() {
+		if time.Since(start) > t.patience {
+			t.timedOut.Store(true)
+			t.fail("waited %v for %s", t.patience, what)
+		}
+	}
+}
+
+// settle gives what must not happen the time to happen.
+func (t *trial) settle() {
+	t.await("Progress to return zero", func() bool { return t.idler.idle > spins+2 })
+}
+
+const (
+	spins = 32 // idle turns before the first nap
+	nap   = 200 * time.Microsecond
+)
+
+// idler paces one goroutine's polling. Yielding is not enough: with one processor,
+// the runtime looks at the network only when no goroutine can run.
+type idler struct {
+	idle  int
+	pokes chan struct{}
+	timer *time.Timer
+}
+
+func newIdler() *idler { return &idler{pokes: make(chan struct{}, 1), timer: time.NewTimer(nap)} }
+
+func (i *idler) reset() { i.idle = 0 }
+
+// poke cuts a nap short. Any goroutine may call it.
+func (i *idler) poke() {
+	select {
+	case i.pokes <- struct{}{}:
+	default:
+	}
+}
+
+// after follows a turn that handled so many events.
+func (i *idler) after(events int) {
+	switch i.idle++; {
+	case events > 0:
+		i.reset()
+	case i.idle <= spins:
+		runtime.Gosched()
+	default:
+		i.timer.Reset(nap)
+		select {
+		case <-i.pokes:
+		case <-i.timer.C:
+		}
+	}
+}
