@@ -9,6 +9,7 @@ package soft
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/weft/weft/internal/version"
 	"github.com/weft/weft/uct"
@@ -25,8 +26,9 @@ const (
 	OpPair  Op = 1 // joins the waiting endpoint named by Key
 
 	// Each of these gets one opReply, in order; put and atomic only if Header is 1.
+	// The pieces of a put all name the whole of it, so that all or none are refused.
 	opAttach Op = 2 // Key. Reply: A size, B access | skew<<8
-	opPut    Op = 3 // Key, A offset, data
+	opPut    Op = 3 // Key, A offset, B the put's bytes before data<<32 | after it, data
 	opGet    Op = 4 // Key, A offset, B size. Reply: data
 	opAtomic Op = 5 // Key, A offset, data an instruction. Reply: A previous value
 	opFlush  Op = 6 // Reply: refused if anything that got no reply was
@@ -119,7 +121,7 @@ func complete(a uct.IfaceAttr, maxData int) uct.IfaceAttr {
 		return uct.Limits{
 			Short: min(orElse(l.Short, maxData), maxData),
 			Bcopy: min(orElse(l.Bcopy, maxData), maxData),
-			Zcopy: orElse(l.Zcopy, maxZcopy),
+			Zcopy: min(orElse(l.Zcopy, maxZcopy), math.MaxInt32), // opPut counts in 32 bits
 		}
 	}
 	copied := min(a.AM.Short, maxCopied)

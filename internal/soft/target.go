@@ -48,8 +48,19 @@ func (e *Endpoint) span(m *Message, n uint64, need uct.Access) (*uct.Region, []b
 	return r, b, err == nil
 }
 
+// putSpan checks the whole put that m is a piece of, and returns that piece's place.
+func (e *Endpoint) putSpan(m *Message, size int) (*uct.Region, []byte, bool) {
+	before, after := m.B>>32, m.B&math.MaxUint32
+	whole := Message{Key: m.Key, A: m.A - before}
+	r, b, ok := e.span(&whole, before+uint64(size)+after, uct.RemoteWrite)
+	if !ok {
+		return nil, nil, false
+	}
+	return r, b[before:][:size:size], true
+}
+
 func (e *Endpoint) placePut(m *Message, size int) []byte {
-	r, dst, ok := e.span(m, uint64(size), uct.RemoteWrite)
+	r, dst, ok := e.putSpan(m, size)
 	if ok {
 		e.writing.Take(r)
 	}
@@ -67,7 +78,7 @@ func (e *Endpoint) serve(m *Message, data []byte) error {
 		}
 	case opPut:
 		e.writing.Return()
-		_, dst, ok := e.span(m, uint64(len(data)), uct.RemoteWrite)
+		_, dst, ok := e.putSpan(m, len(data))
 		if r.refused = !ok; len(dst) > 0 && &dst[0] != &data[0] {
 			cpu.Copy(dst, data)
 		}

@@ -36,7 +36,8 @@ func (c *cursor) advance(n int) {
 type transfer struct {
 	cursor
 	next     Message // for the next piece
-	pieces   int     // awaited, plus one while it is being issued
+	size     int
+	pieces   int // awaited, plus one while it is being issued
 	err      error
 	canceled bool // done has fired
 	done     *uct.Completion
@@ -45,6 +46,7 @@ type transfer struct {
 func (e *Endpoint) startTransfer(op Op, iov []uct.Buffer, size int, at uct.Target, done *uct.Completion) error {
 	t := e.iface.transfers.get()
 	t.reset(iov, size)
+	t.size = size
 	t.next, t.pieces, t.err, t.canceled, t.done = access(op, at), 1, nil, false, done
 	e.issuing = t
 	e.issue()
@@ -62,7 +64,8 @@ func (e *Endpoint) issue() {
 				return
 			}
 		} else {
-			if m.Header = wantsReply; e.lend(m, piece, &e.lent) != nil {
+			m.Header, m.B = wantsReply, uint64(t.size-t.left)<<32|uint64(t.left-len(piece))
+			if e.lend(m, piece, &e.lent) != nil {
 				return
 			}
 			e.awaited.push(awaited{op: opPut, transfer: t})
