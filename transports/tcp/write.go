@@ -83,7 +83,7 @@ func (c *conn) amBcopy(id am.ID, header uint64, pack func([]byte) int) error {
 		return err
 	}
 	out := slices.Grow(c.out, frameHead+maxCopied)
-	dst := out[len(out)+frameHead:][:maxCopied:maxCopied]
+	dst := out[len(out)+frameHead : cap(out)][:maxCopied:maxCopied]
 	size := len(dst[:pack(dst)])
 	out = frame{size, id, header, kindMessage}.appendTo(out)
 	c.out = out[:len(out)+size]
