@@ -4,13 +4,14 @@ import (
 	"net"
 
 	"github.com/weft/weft/am"
+	"github.com/weft/weft/uct"
 )
 
 var closeTests = []test{
 	{name: "close/after-send", run: testCloseAfterSend,
 		rule: "Close straight after sending loses at most the last messages, none that were flushed, and the peer's Fail follows"},
 	{name: "close/unfinished", run: testCloseUnfinished,
-		rule: "Close fires the unfinished completions with net.ErrClosed, and may be called again"},
+		rule: "Close ends unfinished and later operations with net.ErrClosed, and may be called again"},
 	{name: "close/in-upcall", run: testCloseInUpcall, rule: "an up-call may close its endpoint, or another"},
 	{name: "close/iface", run: testCloseIface,
 		rule: "the interface's Close closes its endpoints, leaves the regions, and may be called again"},
@@ -71,10 +72,12 @@ func testCloseAfterSend(t *trial) {
 
 func testCloseUnfinished(t *trial) {
 	a, b := t.pair()
-	unfinished := a.busy(a.windowsIfAny(b, 64<<10))
+	windows := a.windowsIfAny(b, 64<<10)
+	unfinished := a.busy(windows)
 	for range 2 {
 		a.close()
 	}
+	a.eachOperation(windows, func(name string, err error) { t.is(err, net.ErrClosed, name+" after Close") })
 	for _, o := range unfinished {
 		t.is(o.err, net.ErrClosed, o.name)
 	}
@@ -107,13 +110,17 @@ func testCloseIface(t *trial) {
 	a, b := t.pair()
 	own := a.node.expose(allocated, 64, allRights)
 	unfinished := a.busy(a.windowsIfAny(b, 64<<10))
-	a.node.connect(b.node.address()) // and one that does not stand yet
+	addr := b.node.address()
+	a.node.connect(addr) // and one that does not stand yet
 	for range 2 {
 		a.node.close()
 	}
 	for _, o := range unfinished {
 		t.is(o.err, net.ErrClosed, o.name)
 	}
+	t.is(a.AMShort(1, 0, nil), net.ErrClosed, "AMShort after the interface's Close")
+	_, err := a.node.start(func(up uct.Upcalls) (uct.EndpointOps, error) { return a.node.Connect(addr, up) })
+	t.is(err, net.ErrClosed, "Connect after Close")
 	a.close()
 	own.verify()
 	t.require(a.node.memory.Find(own.region.Key()) == own.region, "a region was closed")

@@ -40,8 +40,10 @@ func testEntries(t *trial) {
 		for _, name := range e.node.Emulated {
 			named = append(named, "IfaceOps."+name)
 		}
+		// Emulation may have to set these aside, even if they are native.
+		replaceable := entries{"IfaceOps.Flush", "IfaceOps.Fence", "AtomicPost", "AtomicFetch"}
 		supplied := have.without(t.native)
-		t.require(named.has(supplied...) && supplied.has(named...), "Emulated names %v, want %v", named, supplied)
+		t.require(named.has(supplied...) && supplied.has(named.without(replaceable)...), "Emulated names %v, want %v", named, supplied)
 	}
 }
 

@@ -146,6 +146,7 @@ func testFence(whole bool) func(*trial) {
 				}
 			}
 			put()
+			put()
 
 			// Different regions may be reached in different ways.
 			if round%2 == 0 {

@@ -128,6 +128,7 @@ func (e *end) close() {
 		err := e.Close()
 		e.t.expect(err == nil, "Close gave %s", describe(err))
 	})
+	e.node.asleep = false
 	e.end("Close")
 }
 

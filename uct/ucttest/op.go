@@ -48,8 +48,8 @@ func (o *op) try(c call) bool {
 	t := o.node.t
 	t.beats.Add(1)
 	err := c(&o.done)
-	if err != nil {
-		o.node.asleep = false // such a send undoes Arm
+	if err != nil || o.name != amShort.entry {
+		o.node.asleep = false // any other call may undo Arm
 	}
 	switch {
 	case err == uct.ErrInProgress:

@@ -1,6 +1,10 @@
 package ucttest
 
-import "github.com/weft/weft/uct"
+import (
+	"bytes"
+
+	"github.com/weft/weft/uct"
+)
 
 // pair returns the two ends of a working connection, the connecting one first.
 func (t *trial) pair() (a, b *end) {
@@ -30,7 +34,11 @@ func (t *trial) talk(a, b *end) {
 
 func (n *node) connect(addr []byte) *end {
 	n.t.ok(n.Reachable(addr), "Reachable")
-	e, err := n.start(func(up uct.Upcalls) (uct.EndpointOps, error) { return n.Connect(addr, up) })
+	e, err := n.start(func(up uct.Upcalls) (uct.EndpointOps, error) {
+		own := bytes.Clone(addr)
+		defer clear(own) // it is the caller's again
+		return n.Connect(own, up)
+	})
 	n.t.ok(err, "Connect")
 	return e
 }
@@ -38,7 +46,10 @@ func (n *node) connect(addr []byte) *end {
 // start makes an endpoint with Connect, Dial or NewEndpoint.
 func (n *node) start(entry func(uct.Upcalls) (uct.EndpointOps, error)) (e *end, err error) {
 	e = n.newEnd()
-	e.EndpointOps, err = entry(e.upcalls())
+	if e.EndpointOps, err = entry(e.upcalls()); err != nil {
+		e.end("an error from the entry that was to make the endpoint")
+	}
+	n.asleep = false
 	return e, err
 }
 
@@ -48,4 +59,5 @@ func (n *node) cannotConnect(entry func(uct.Upcalls) (uct.EndpointOps, error)) {
 		e.awaitFailure()
 		e.close()
 	}
+	n.t.settle()
 }

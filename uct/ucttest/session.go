@@ -25,6 +25,7 @@ type test struct {
 	run  func(*trial)
 
 	needs         []string // it runs on each table that has these optional entries
+	needsAccess   bool     // and any entry for remote memory
 	completedOnly bool
 	bare          bool // set by plan
 }
@@ -64,7 +65,7 @@ func (s *session) plan() []test {
 		if s.completed.has(test.needs...) {
 			completed = append(completed, test)
 		}
-		if s.native.has(test.needs...) && !test.completedOnly {
+		if s.native.has(test.needs...) && (!test.needsAccess || s.native.hasAccess()) && !test.completedOnly {
 			test.name, test.bare = "bare/"+test.name, true
 			bare = append(bare, test)
 		}

@@ -94,6 +94,12 @@ func entriesOf(iface uct.IfaceOps, endpoint uct.EndpointOps, evenNil bool) (name
 
 func (e entries) has(names ...string) bool { return len(entries(names).without(e)) == 0 }
 
+func (e entries) hasAccess() bool {
+	return slices.ContainsFunc(e, func(name string) bool {
+		return strings.HasPrefix(name, "Put") || strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "Atomic")
+	})
+}
+
 func (e entries) without(other entries) entries {
 	return slices.DeleteFunc(slices.Clone(e), func(name string) bool { return slices.Contains(other, name) })
 }

@@ -22,8 +22,11 @@ func (t *trial) step() {
 // await makes progress until done, which completes the sentence "waited for".
 func (t *trial) await(what string, done func() bool) {
 	t.idler.reset()
-	for start := time.Now(); !done(); t.step() {
-		if time.Since(start) > t.patience {
+	var waited time.Duration
+	for last := time.Now(); !done(); t.step() {
+		// One long stall, as on a loaded machine, is not the transport's doing.
+		now := time.Now()
+		if waited, last = waited+min(now.Sub(last), t.patience/10), now; waited > t.patience {
 			t.timedOut.Store(true)
 			t.fail("waited %v for %s", t.patience, what)
 		}

@@ -71,7 +71,7 @@ func (e *end) attach(key uct.Key, remote *uct.Remote) error {
 }
 
 // window attaches a new region of the peer's. It returns nil if a bare table leaves
-// such a region to emulation.
+// such a region to emulation, where the same test covers it.
 func (e *end) window(peer *end, from origin, size int, rights uct.Access) *window {
 	w := peer.node.expose(from, size, rights)
 	if e.Attach == nil {
@@ -80,7 +80,6 @@ func (e *end) window(peer *end, from origin, size int, rights uct.Access) *windo
 	}
 	err := e.attach(w.region.Key(), &w.remote)
 	if e.t.test.bare && errors.Is(err, errors.ErrUnsupported) {
-		e.t.note("Attach leaves some kinds of region to emulation")
 		return nil
 	}
 	e.t.ok(err, "Attach of "+w.name)

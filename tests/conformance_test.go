@@ -1,0 +1,13 @@
+package tests
+
+import (
+	"testing"
+
+	"github.com/weft/weft/transports/self"
+	"github.com/weft/weft/transports/tcp"
+	"github.com/weft/weft/uct/ucttest"
+)
+
+func TestSelfConforms(t *testing.T) { ucttest.Run(t, self.Transport()) }
+
+func TestTCPConforms(t *testing.T) { ucttest.Run(t, tcp.Transport()) }
