@@ -1,6 +1,7 @@
 // Weft is the command-line tool of the weft communication framework.
 //
-//	weft perf    measure latency, message rate and bandwidth on this machine
+//	weft perf       measure latency, message rate and bandwidth on this machine
+//	weft conform    check that the transports keep their contract on this machine
 //
 // The exit status is 1 for a failure, 2 for misuse and 130 after an interrupt.
 package main
@@ -22,8 +23,9 @@ const (
 const usage = `Usage: weft <command> [flags]
 
 Commands:
-  perf    measure latency, message rate and bandwidth on this machine
-  help    show this text
+  perf       measure latency, message rate and bandwidth on this machine
+  conform    check that the transports keep their contract on this machine
+  help       show this text
 
 "weft <command> -h" describes a command.
 `
@@ -49,6 +51,9 @@ func run(args []string) int {
 	case "perf":
 		name += " " + command
 		err = runPerf(ctx, args[1:])
+	case "conform":
+		name += " " + command
+		err = runConform(ctx, args[1:])
 	case "help", "-h", "-help", "--help":
 		fmt.Print(usage)
 	default:
