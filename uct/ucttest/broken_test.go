@@ -35,8 +35,7 @@ func TestBrokenTransportsAreCaught(t *testing.T) {
 				suite.Patience = 500 * time.Millisecond
 			}
 			err := runOnly(t, suite, b.test).Err
-			require.Error(t, err)
-			assert.ErrorContains(t, err, b.says)
+			require.ErrorContains(t, err, b.says)
 
 			suite.Transport, suite.Patience = b.sound, 0
 			assert.NoError(t, runOnly(t, suite, b.test).Err, "without the fault")

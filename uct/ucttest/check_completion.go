@@ -16,6 +16,8 @@ var completionTests = []test{
 		rule: "Reclaim fires a message's completion before it returns, and the message is still sent"},
 	{name: "reclaim/access", run: testReclaimAccess, needs: needs("Reclaim", "PutZcopy", "GetZcopy"),
 		rule: "Reclaim cancels the accesses of one completion before it returns, and lets go of their buffers"},
+	{name: "reclaim/shared", run: testReclaimShared, needs: needs("Reclaim", "TagRendezvous"),
+		rule: "Reclaim and TagRendezvousCancel fire a completion once for each operation that reports to it"},
 }
 
 // eachCompleting passes start a call of every layout that takes a completion, and
@@ -133,5 +135,28 @@ func testReclaimAccess(t *trial) {
 			t.ok(a.flush(), "Flush")
 			w.verify()
 		}
+	}
+}
+
+func testReclaimShared(t *trial) {
+	a, b := t.pair()
+	for _, cancel := range []func(*uct.Completion){a.Reclaim, a.TagRendezvousCancel} {
+		shared := uct.Completion{Func: func(error) {}}
+		for tag := range uint64(3) {
+			a.await("room for TagRendezvous", func() bool {
+				err := a.TagRendezvous(tag, nil, []uct.Buffer{{Data: t.noise(8)}}, &shared)
+				if err != uct.ErrNoResource {
+					t.is(err, uct.ErrInProgress, "TagRendezvous")
+				}
+				return err != uct.ErrNoResource
+			})
+			shared.Count++
+		}
+		cancel(&shared)
+		t.require(shared.Count == 0, "the count of 3 is %d when the call returns", shared.Count)
+		t.is(shared.Err, uct.ErrCanceled, "the completion")
+		cancel(&shared)
+		t.talk(a, b)
+		t.require(shared.Count == 0, "it fired again later")
 	}
 }

@@ -66,7 +66,7 @@ func testReachable(t *trial) {
 	addr := gone.address()
 	// The verdicts are the transport's own. These are never connected to, since they
 	// could name any host.
-	for size := range len(addr) {
+	for size := range addr {
 		_ = n.Reachable(addr[:size:size])
 		mangled := append([]byte(nil), addr...)
 		mangled[size] ^= byte(1 + t.rng.IntN(255))

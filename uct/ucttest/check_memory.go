@@ -1,10 +1,18 @@
 package ucttest
 
-import "github.com/weft/weft/uct"
+import (
+	"github.com/weft/weft/uct"
+	"github.com/weft/weft/uct/ucttest/internal/census"
+)
 
 func memoryTests() []test {
-	tests := []test{{name: "memory/attach", run: testAttach, needs: needs("Attach"),
-		rule: "Attach describes the region that a key opens, and refuses any other key"}}
+	tests := []test{
+		{name: "memory/attach", run: testAttach, needs: needs("Attach"),
+			rule: "Attach describes the region that a key opens, and refuses any other key"},
+		{name: "memory/detach", run: testDetach, needs: needs("Attach"), rule: "Detach releases what Attach made"},
+		{name: "memory/domain", run: testDomain, completedOnly: true,
+			rule: "interfaces honour the keys of the Domain that they were opened with, and no others"},
+	}
 	for _, l := range putLayouts {
 		tests = append(tests, test{name: l.testName("put"), run: l.testPut, needs: needs(l.entry),
 			rule: l.entry + " writes exactly its bytes, of every size up to its limit, and the target sees no event"})
@@ -42,6 +50,40 @@ func testAttach(t *trial) {
 		})
 	}
 	t.talk(a, b)
+}
+
+func testDetach(t *trial) {
+	a, b := t.pair()
+	cycle := func() {
+		for _, w := range a.windows(b, 4096) {
+			a.Detach(&w.remote)
+		}
+		for _, r := range b.node.regions {
+			t.ok(r.Close(), "Region.Close")
+		}
+	}
+	cycle() // the first may set up what lasts as long as the connection
+	before, err := census.Take()
+	t.ok(err, "counting what the process holds")
+	cycle()
+	t.await("its descriptors and mappings to be released", func() bool {
+		left, err := before.Outlived(0)
+		t.ok(err, "counting what the process holds")
+		return len(left) == 0
+	})
+}
+
+func testDomain(t *trial) {
+	a, b := t.pair()
+	twin := t.openIn(b.node.memory, false)
+	c, _ := t.join(t.openPeerOf(twin), twin)
+	for _, w := range a.windows(b, 64) {
+		succeeds(a.put(putZcopy, w, 0, min(a.most(putZcopy), 64), nil))
+		a.Detach(&w.remote)
+		t.ok(c.attach(w.region.Key(), &w.remote), "Attach through a second interface")
+		succeeds(c.get(getZcopy, w, 0, min(c.most(getZcopy), 64)))
+	}
+	a.cannotAttach(t.open().expose(allocated, 64, allRights).region.Key(), "the key of another Domain")
 }
 
 // cannotAttach lets a bare table leave the verdict to emulation.

@@ -17,7 +17,7 @@ var wakeTests = []test{
 	{name: "wake/completion", run: testWakeCompletion, needs: needs("Flush"), rule: ruleWake + "a completion"},
 	{name: "wake/room", run: testWakeRoom, rule: ruleWake + "the return of room after a refused send"},
 	{name: "wake/pending", run: testWakePending, needs: needs("PendingAdd"), rule: ruleWake + "room for a queued send"},
-	{name: "wake/rounds", run: testWakeRounds, rule: ruleWake + "every one of 100,000 messages that race with Arm"},
+	{name: "wake/rounds", run: testWakeRounds, rule: ruleWake + "every message, however it races with Arm"},
 }
 
 // doze makes n a sleeper, and returns once it sleeps. No other interface has a turn
@@ -145,7 +145,10 @@ func testWakePending(t *trial) {
 // testWakeRounds sends each message as the receiver goes to sleep after the last.
 // The receiver has a goroutine of its own, unless the two share an interface.
 func testWakeRounds(t *trial) {
-	const rounds = 100_000
+	rounds := uint64(100_000)
+	if t.test.bare {
+		rounds /= 5 // the completed table's rounds have gone through the same Arm and Wake
+	}
 	a, b := t.pair()
 	n, receiver := b.node, t.idler
 	var received atomic.Uint64
@@ -155,7 +158,7 @@ func testWakeRounds(t *trial) {
 		return true
 	}
 	if n.sleeper = true; !t.solitary {
-		n.held, receiver = true, newIdler()
+		n.held, receiver = true, t.newIdler()
 		n.idler.Store(receiver)
 		t.spawn(func() {
 			for !t.over.Load() {
@@ -163,7 +166,7 @@ func testWakeRounds(t *trial) {
 			}
 		})
 	}
-	for round := range uint64(rounds) {
+	for round := range rounds {
 		if t.solitary {
 			t.await("the owner to sleep", func() bool { return n.asleep })
 		}

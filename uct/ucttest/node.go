@@ -15,7 +15,7 @@ type node struct {
 	uct.IfaceOps
 	t       *trial
 	attr    uct.IfaceAttr
-	memory  uct.Domain
+	memory  *uct.Domain
 	regions []*uct.Region
 
 	ends     []*end
@@ -37,8 +37,10 @@ type node struct {
 // open opens an interface with the table that the test is for.
 func (t *trial) open() *node { return t.openTable(t.test.bare) }
 
-func (t *trial) openTable(bare bool) *node {
-	n, devices, open := &node{t: t}, t.devices, emulate.Open
+func (t *trial) openTable(bare bool) *node { return t.openIn(new(uct.Domain), bare) }
+
+func (t *trial) openIn(memory *uct.Domain, bare bool) *node {
+	n, devices, open := &node{t: t, memory: memory}, t.devices, emulate.Open
 	if bare {
 		open = uct.Open
 	}
@@ -48,7 +50,7 @@ func (t *trial) openTable(bare bool) *node {
 		Accept:    n.accept,
 		Wake:      n.wake,
 		UseDevice: func(name string) bool { return slices.Contains(devices, name) },
-		Memory:    &n.memory,
+		Memory:    memory,
 	})
 	t.ok(err, "Open")
 	t.nodes = append(t.nodes, n)

@@ -42,7 +42,7 @@ func newTrial(s *session, test test, patience time.Duration) *trial {
 	name := fnv.New64a()
 	_, _ = name.Write([]byte(test.name)) // a hash takes everything
 	return &trial{
-		session: s, test: test, rule: test.rule, patience: patience, idler: newIdler(),
+		session: s, test: test, rule: test.rule, patience: patience, idler: s.newIdler(),
 		rng: rand.New(rand.NewPCG(s.Seed, name.Sum64())),
 	}
 }

@@ -35,23 +35,27 @@ func (t *trial) await(what string, done func() bool) {
 
 // settle gives what must not happen the time to happen.
 func (t *trial) settle() {
-	t.await("Progress to return zero", func() bool { return t.idler.idle > spins+2 })
+	t.await("Progress to return zero", func() bool { return t.idler.idle > t.idler.spins+3 })
 }
 
-const (
-	spins = 32 // idle turns before the first nap
-	nap   = 200 * time.Microsecond
-)
+const nap = 200 * time.Microsecond
 
 // idler paces one goroutine's polling. Yielding is not enough: with one processor,
 // the runtime looks at the network only when no goroutine can run.
 type idler struct {
+	spins int // idle turns before the first nap
 	idle  int
 	pokes chan struct{}
 	timer *time.Timer
 }
 
-func newIdler() *idler { return &idler{pokes: make(chan struct{}, 1), timer: time.NewTimer(nap)} }
+func (s *session) newIdler() *idler {
+	spins := 2 // without Arm, Wake ends a nap at every event, so spinning gains nothing
+	if s.native.has("IfaceOps.Arm") {
+		spins = 32
+	}
+	return &idler{spins: spins, pokes: make(chan struct{}, 1), timer: time.NewTimer(nap)}
+}
 
 func (i *idler) reset() { i.idle = 0 }
 
@@ -68,7 +72,7 @@ func (i *idler) after(events int) {
 	switch i.idle++; {
 	case events > 0:
 		i.reset()
-	case i.idle <= spins:
+	case i.idle <= i.spins:
 		runtime.Gosched()
 	default:
 		i.timer.Reset(nap)

@@ -77,21 +77,21 @@ func soundDirect() direct { return direct{(*uct.Region).Span, atomics.Instructio
 func (d direct) transport() uct.Transport {
 	return uct.Transport{Name: "direct", Open: func(p uct.Params) (uct.IfaceOps, error) {
 		var queued []func()
-		land := func() error {
+		land := func() {
 			for _, put := range slices.Backward(queued) {
 				put()
 			}
 			queued = nil
-			return nil
 		}
 		return fault{
 			iface: func(ops *uct.IfaceOps) {
 				withAttr(func(a *uct.IfaceAttr) { a.Put.Short = uct.MinShort })(ops)
 				progress := ops.Progress
-				ops.Progress = func() int { _ = land(); return progress() }
+				ops.Progress = func() int { land(); return progress() }
 			},
 			endpoint: func(ep *uct.EndpointOps) {
-				ep.Fence, ep.Flush = land, func(*uct.Completion) error { return land() }
+				ep.Fence = func() error { land(); return nil }
+				ep.Flush = func(*uct.Completion) error { land(); return nil }
 				ep.PutShort = func(data []byte, to uct.Target) error {
 					dst, err := d.span(p.Memory.Find(to.Remote.Key), to.Offset, len(data), uct.RemoteWrite)
 					data = bytes.Clone(data)
