@@ -36,7 +36,7 @@ func entriesOf[Table uct.IfaceOps | uct.EndpointOps](into map[string]string, tab
 func offeredBy(t *testing.T, transport uct.Transport) map[string]string {
 	iface, err := emulate.Open(transport, uct.Params{UseDevice: func(name string) bool { return name == "lo" }})
 	require.NoError(t, err)
-	defer iface.Close()
+	t.Cleanup(func() { require.NoError(t, iface.Close()) })
 	addr, err := iface.Address()
 	require.NoError(t, err)
 	up := uct.Upcalls{Receive: func(am.ID, uint64, []byte) bool { return true }, Fail: func(error) {}}

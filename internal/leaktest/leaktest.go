@@ -3,10 +3,11 @@
 package leaktest
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/weft/weft/internal/census"
 )
 
 // patience is how long things that are already on their way out get to leave.
@@ -23,49 +24,16 @@ func Check(t testing.TB) {
 
 func check(t testing.TB, patience time.Duration) {
 	t.Helper()
-	before, err := snapshot()
+	before, err := census.Take()
 	if err != nil {
 		t.Fatalf("leaktest: %v", err)
 	}
 	t.Cleanup(func() {
 		t.Helper()
-		deadline := time.Now().Add(patience)
-		for pause := 100 * time.Microsecond; ; pause = min(2*pause, 50*time.Millisecond) {
-			after, err := snapshot()
-			if err != nil {
-				t.Errorf("leaktest: %v", err)
-				return
-			}
-			leaks := after.without(before)
-			if len(leaks) == 0 {
-				return
-			}
-			if time.Now().After(deadline) {
-				t.Errorf("leaktest: %d left behind:\n\n%s", len(leaks), strings.Join(leaks, "\n\n"))
-				return
-			}
-			time.Sleep(pause)
+		if leaks, err := before.Outlived(patience); err != nil {
+			t.Errorf("leaktest: %v", err)
+		} else if len(leaks) > 0 {
+			t.Errorf("leaktest: %d left behind:\n\n%s", len(leaks), strings.Join(leaks, "\n\n"))
 		}
 	})
-}
-
-// holdings maps the identity of each thing held to its description. Comparing
-// identities rather than counts keeps one thing's end from hiding another's leak.
-type holdings map[string]string
-
-func snapshot() (holdings, error) {
-	h := holdings{}
-	h.addGoroutines()
-	return h, h.addKernelObjects()
-}
-
-func (h holdings) without(old holdings) []string {
-	var rest []string
-	for id, description := range h {
-		if _, ok := old[id]; !ok {
-			rest = append(rest, description)
-		}
-	}
-	slices.Sort(rest)
-	return rest
 }

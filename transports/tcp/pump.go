@@ -15,10 +15,11 @@ const (
 // newPumpDriver returns the portable driver, whose sockets announce themselves
 // through the inbox.
 func newPumpDriver(i *iface) (driver, error) {
+	var pumps sync.WaitGroup
 	return driver{
-		adopt: func(nc *net.TCPConn) (socket, error) { return newPump(i, nc), nil },
+		adopt: func(nc *net.TCPConn) (socket, error) { return newPump(nc, &i.inbox, &pumps), nil },
 		poll:  func() int { return 0 },
-		close: func() error { i.goroutines.Wait(); return nil },
+		close: func() error { pumps.Wait(); return nil },
 	}, nil
 }
 
@@ -40,11 +41,11 @@ type pump struct {
 	writeErr error
 }
 
-func newPump(i *iface, nc net.Conn) *pump {
-	p := &pump{nc: nc, inbox: &i.inbox}
+func newPump(nc net.Conn, inbox *inbox, running *sync.WaitGroup) *pump {
+	p := &pump{nc: nc, inbox: inbox}
 	p.changed.L, p.serve = &p.mu, p.served
-	i.goroutines.Go(p.readLoop)
-	i.goroutines.Go(p.writeLoop)
+	running.Go(p.readLoop)
+	running.Go(p.writeLoop)
 	return p
 }
 

@@ -14,7 +14,10 @@ import (
 	"github.com/weft/weft/transports/tcp"
 	"github.com/weft/weft/ucp"
 	"github.com/weft/weft/uct"
+	"github.com/weft/weft/uct/ucttest"
 )
+
+func TestPumpedConforms(t *testing.T) { ucttest.Run(t, tcp.Pumped()) }
 
 func TestPumpedAndNativePeersUnderstandEachOther(t *testing.T) {
 	leaktest.Check(t)

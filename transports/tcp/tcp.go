@@ -46,7 +46,7 @@ type iface struct {
 	address   []byte // nil until asked for
 	closed    bool
 
-	goroutines sync.WaitGroup
+	goroutines sync.WaitGroup // those that accept, dial and shake hands
 }
 
 func open(p uct.Params, newDriver func(*iface) (driver, error)) (uct.IfaceOps, error) {

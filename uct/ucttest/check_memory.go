@@ -1,8 +1,8 @@
 package ucttest
 
 import (
+	"github.com/weft/weft/internal/census"
 	"github.com/weft/weft/uct"
-	"github.com/weft/weft/uct/ucttest/internal/census"
 )
 
 func memoryTests() []test {

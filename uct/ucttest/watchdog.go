@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weft/weft/uct/ucttest/internal/census"
+	"github.com/weft/weft/internal/census"
 )
 
 const (

@@ -59,7 +59,10 @@ func goroutines() Census {
 		if n := runtime.Stack(buf, true); n < size {
 			c := Census{}
 			for stack := range strings.SplitSeq(string(buf[:n]), "\n\n") {
-				c[identify(stack)] = stack
+				// The first call of signal.Notify starts a goroutine that never ends.
+				if !strings.Contains(stack, "created by os/signal.Notify") {
+					c[identify(stack)] = stack
+				}
 			}
 			return c
 		}

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package leaktest
-
-func (h holdings) addKernelObjects() error { return nil }
