@@ -12,6 +12,7 @@ import (
 )
 
 func liveHeap() int {
+	noise() // or its first use would count as growth
 	runtime.GC()
 	runtime.GC() // empties the sync.Pools
 	var stats runtime.MemStats
