@@ -12,8 +12,9 @@ import (
 
 // Iface is what the Endpoints of one interface share. It has the interface's owner.
 type Iface struct {
-	// Reserves says that the Carrier uses the ids from uct.FirstReservedID.
-	Reserves bool
+	// Emulates says that this is package emulate's: the Carrier uses the ids from
+	// uct.FirstReservedID, and tagged messages are served.
+	Emulates bool
 
 	name         string
 	native, attr uct.IfaceAttr

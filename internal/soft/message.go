@@ -13,7 +13,7 @@ func (e *Endpoint) admitMessage(id am.ID, size error) error {
 	switch {
 	case id < uct.FirstReservedID || size != nil:
 		return e.admitSized(size)
-	case e.iface.Reserves:
+	case e.iface.Emulates:
 		return fmt.Errorf("%s: handler id %#x is reserved", e.iface.name, uint16(id))
 	}
 	e.unflushedMessages = true

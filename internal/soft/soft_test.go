@@ -31,6 +31,7 @@ func newRig(t *testing.T) *rig {
 	require.NoError(t, err)
 	r.key = region.Key()
 	i := NewIface("rig", uct.IfaceAttr{AM: uct.Limits{Short: uct.MinShort}}, uct.MinShort-HeadSize, domain)
+	i.Emulates = true
 	r.Endpoint = i.NewEndpoint(uct.Upcalls{Fail: func(err error) { r.failed = append(r.failed, err) }})
 	r.Bind(uct.EndpointOps{AMShort: func(am.ID, uint64, []byte) error { return nil }, Close: func() error { return nil }},
 		Carrier{Send: func(op Op, header uint64, head *[HeadSize]byte, _ []byte) error {

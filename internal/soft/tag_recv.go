@@ -77,6 +77,9 @@ func (r *recv) describe(info uct.TagInfo) {
 }
 
 func (e *Endpoint) onTag(m *Message, data []byte) error {
+	if !e.iface.Emulates {
+		return fmt.Errorf("tag message %d on a table without tags", m.Op)
+	}
 	info := uct.TagInfo{From: e.Up.Cookie, Tag: m.Header}
 	switch m.Op {
 	case opTagPull:

@@ -105,6 +105,7 @@ func TestBadFrameFailsOnlyThatEndpoint(t *testing.T) {
 	s := newServer(t)
 	for want, junk := range map[string][]byte{
 		"frame claims 1048577 bytes": frame{size: maxFrame + 1}.appendTo(nil),
+		"a table without tags":       append(frame{soft.HeadSize, 18, 0, kindControl}.appendTo(nil), make([]byte, soft.HeadSize)...),
 		"unknown kind 65535":         bytes.Repeat([]byte{0xff}, frameHead),
 	} {
 		s.received, s.failures = nil, nil

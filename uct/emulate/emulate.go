@@ -47,7 +47,7 @@ func Open(t uct.Transport, p uct.Params) (uct.IfaceOps, error) {
 	}
 	attr := i.inner.Query()
 	i.soft = soft.NewIface(t.Name, attr, attr.AM.Short-soft.HeadSize, p.Memory)
-	i.soft.Reserves = true
+	i.soft.Emulates = true
 	ops := i.ops()
 	if ops.EventFD == nil {
 		if ops.EventFD, err = i.alarm.open(); err != nil {
