@@ -44,7 +44,11 @@ func (i *iface) startDial(up uct.Upcalls, dial func(context.Context) (*net.TCPCo
 		var e established
 		nc, err := dial(ctx)
 		if err == nil {
-			e, err = i.establish(nc)
+			if err = choose(nc); err == nil { // a new socket has room for it
+				e, err = i.establish(nc)
+			} else {
+				nc.Close()
+			}
 		}
 		i.inbox.post(func() {
 			switch {

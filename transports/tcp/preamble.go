@@ -21,6 +21,10 @@ const (
 
 var versions = version.Range{Oldest: 1, Newest: 1}
 
+// chosen follows the preambles, from the dialer. It may have greeted a listener at
+// several addresses at once, and only the connection that it keeps is an endpoint.
+const chosen = 1
+
 // identity tells a listener from a stranger's that has the same IP and port, as
 // on bridges that every host numbers alike. It is no secret.
 type identity [16]byte
@@ -88,5 +92,21 @@ func answer(rw io.ReadWriter, self identity) error {
 	if _, err := rw.Write(ours.bytes()); err != nil {
 		return err
 	}
-	return agree(theirs, ours)
+	if err := agree(theirs, ours); err != nil {
+		return err
+	}
+	var verdict [1]byte
+	if _, err := io.ReadFull(rw, verdict[:]); err != nil {
+		return fmt.Errorf("the dialer did not choose this connection: %w", err)
+	}
+	if verdict[0] != chosen {
+		return fmt.Errorf("byte %d follows the greeting: %w", verdict[0], uct.ErrProtocol)
+	}
+	return nil
+}
+
+// choose is the dialer's last step.
+func choose(w io.Writer) error {
+	_, err := w.Write([]byte{chosen})
+	return err
 }

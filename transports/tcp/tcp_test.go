@@ -111,6 +111,7 @@ func TestBadFrameFailsOnlyThatEndpoint(t *testing.T) {
 		s.received, s.failures = nil, nil
 		nc := s.knock(t)
 		require.NoError(t, greet(nc, identity{}))
+		require.NoError(t, choose(nc))
 		_, err := nc.Write(append(append(frame{size: 2}.appendTo(nil), "ok"...), junk...))
 		require.NoError(t, err)
 		s.until(t, func() bool { return len(s.failures) > 0 })
@@ -145,6 +146,16 @@ func TestConnectPassesOverStrangersAndSilence(t *testing.T) {
 	}, a.candidates...)
 	s.works(t, a.bytes())
 	require.Zero(t, stranger.Progress())
+}
+
+func TestLoserOfARaceIsNoEndpoint(t *testing.T) {
+	s := newServer(t)
+	nc := s.knock(t)
+	require.NoError(t, greet(nc, identity{}))
+	require.NoError(t, nc.Close())
+	s.until(t, func() bool { return s.logs.Len()+len(s.failures) > 0 })
+	require.Empty(t, s.failures)
+	require.Contains(t, s.logs.All()[0].ContextMap()["error"], "did not choose")
 }
 
 // trickle is a socket that yields its input in reads of the given sizes.
