@@ -36,9 +36,6 @@ type conformOptions struct {
 
 func runConform(ctx context.Context, args []string) error {
 	opts, err := parseConform(args)
-	if errors.Is(err, flag.ErrHelp) {
-		return nil
-	}
 	if err != nil {
 		return err
 	}
@@ -120,7 +117,6 @@ func parseConform(args []string) (conformOptions, error) {
 		names = append(names, transport.Name)
 	}
 	fs := flag.NewFlagSet("weft conform", flag.ContinueOnError)
-	fs.SetOutput(io.Discard)
 	fs.Func("run", "run only \"open\" and the tests whose names match this `regexp`", func(text string) error {
 		pattern, err := regexp.Compile(text)
 		if err == nil {
@@ -129,14 +125,9 @@ func parseConform(args []string) (conformOptions, error) {
 		return err
 	})
 
-	switch err := fs.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Printf(conformUsage, strings.Join(names, ", "))
-		fs.SetOutput(os.Stdout)
-		fs.PrintDefaults()
-		return opts, err
+	switch err := parseFlags(fs, args, fmt.Sprintf(conformUsage, strings.Join(names, ", "))); {
 	case err != nil:
-		return opts, misuseError{err}
+		return opts, err
 	case fs.NArg() > 1:
 		return opts, misusef("unexpected argument %q", fs.Arg(1))
 	case fs.NArg() == 1:

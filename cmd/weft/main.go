@@ -9,7 +9,9 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 )
@@ -34,6 +36,21 @@ Commands:
 type misuseError struct{ error }
 
 func misusef(format string, args ...any) error { return misuseError{fmt.Errorf(format, args...)} }
+
+// parseFlags parses a command's flags. Asked for help, it prints usage and the
+// flags, and returns flag.ErrHelp; any other error is a misuse.
+func parseFlags(fs *flag.FlagSet, args []string, usage string) error {
+	fs.SetOutput(io.Discard)
+	err := fs.Parse(args)
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Print(usage)
+		fs.SetOutput(os.Stdout)
+		fs.PrintDefaults()
+	} else if err != nil {
+		err = misuseError{err}
+	}
+	return err
+}
 
 func main() { os.Exit(run(os.Args[1:])) }
 
@@ -63,7 +80,7 @@ func run(args []string) int {
 	if ctx.Err() != nil {
 		return exitInterrupted // any error is only its consequence
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
 	}
 	fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -37,9 +35,6 @@ type perfOptions struct {
 
 func runPerf(ctx context.Context, args []string) error {
 	opts, err := parsePerf(args)
-	if errors.Is(err, flag.ErrHelp) {
-		return nil
-	}
 	if err != nil {
 		return err
 	}
@@ -77,7 +72,6 @@ func runPerf(ctx context.Context, args []string) error {
 func parsePerf(args []string) (perfOptions, error) {
 	opts := perfOptions{transports: perfTransports}
 	fs := flag.NewFlagSet("weft perf", flag.ContinueOnError)
-	fs.SetOutput(io.Discard)
 	fs.DurationVar(&opts.budget, "time", 6*time.Second, "time to spend on all the measurements together")
 	fs.BoolVar(&opts.peer, "peer", false, "be the second process; weft perf passes this itself")
 	choices := strings.Join(perfTransports, " or ")
@@ -89,14 +83,9 @@ func parsePerf(args []string) (perfOptions, error) {
 		return nil
 	})
 
-	switch err := fs.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Print(perfUsage)
-		fs.SetOutput(os.Stdout)
-		fs.PrintDefaults()
-		return opts, err
+	switch err := parseFlags(fs, args, perfUsage); {
 	case err != nil:
-		return opts, misuseError{err}
+		return opts, err
 	case fs.NArg() > 0:
 		return opts, misusef("unexpected argument %q", fs.Arg(0))
 	case opts.budget <= 0:
