@@ -50,12 +50,6 @@ func (e *Endpoint) step(name string, from, to stage, op Op, private []byte) erro
 	return nil
 }
 
-// native returns the transport's own entry's result, and retries what waited on it.
-func (e *Endpoint) native(err error) error {
-	e.schedule()
-	return err
-}
-
 func (e *Endpoint) request(private []byte) error {
 	if e.inner.Request != nil && e.err == nil {
 		return e.inner.Request(private)
@@ -65,7 +59,9 @@ func (e *Endpoint) request(private []byte) error {
 
 func (e *Endpoint) accept(private []byte) error {
 	if e.inner.Accept != nil && e.err == nil {
-		return e.native(e.inner.Accept(private))
+		err := e.inner.Accept(private)
+		e.schedule() // for the sends that waited
+		return err
 	}
 	return e.step("Accept", asked, granted, opAccept, private)
 }
