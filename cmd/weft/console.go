@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -30,6 +32,7 @@ func newConsole(cmd *cobra.Command) *console {
 type style int
 
 const (
+	bold  style = 1
 	red   style = 31
 	green style = 32
 )
@@ -46,4 +49,24 @@ func (c *console) encode(result any) error {
 	e.SetIndent("", "  ")
 	e.SetEscapeHTML(false)
 	return e.Encode(result)
+}
+
+// table aligns rows of equal length, of which the first is the heading.
+func (c *console) table(rows ...[]string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for k, cell := range row {
+			widths[k] = max(widths[k], utf8.RuneCountInString(cell))
+		}
+	}
+	for n, row := range rows {
+		line := ""
+		for k, cell := range row {
+			line += fmt.Sprintf("%-*s  ", widths[k], cell)
+		}
+		if line = strings.TrimRight(line, " "); n == 0 {
+			line = c.paint(bold, line)
+		}
+		fmt.Fprintln(c, line)
+	}
 }

@@ -30,7 +30,9 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		infoCommand(),
 		perfCommand(),
+		traceCommand(),
 		conformCommand(),
 		rdmodCommand(),
 		bcastCommand(),
