@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/weft/weft/group/internal/schedule"
+	"github.com/weft/weft/internal/setting"
 )
 
 // MaxSize is the most members that a group has.
@@ -48,12 +49,12 @@ func (c *Config) settle() error {
 		if other, twice := ranks[addr]; twice {
 			return fmt.Errorf("ranks %d and %d are both listed at %s", other, rank, quote(addr))
 		}
-		if ranks[addr] = rank; !isHostPort(addr) {
+		if ranks[addr] = rank; !setting.IsHostPort(addr) {
 			return fmt.Errorf("rank %d is listed at %s, which is no host:port", rank, quote(addr))
 		}
 	}
 	switch {
-	case c.Root != "" && !isHostPort(c.Root):
+	case c.Root != "" && !setting.IsHostPort(c.Root):
 		return fmt.Errorf("the root address, %s, is no host:port", quote(c.Root))
 	case c.Size == 1:
 		c.Root, c.Members, c.Listen = "", nil, cmp.Or(c.Listen, "127.0.0.1:0")
@@ -106,10 +107,4 @@ func quote(addr string) string {
 		return fmt.Sprintf("a text of %d bytes", len(addr))
 	}
 	return strconv.Quote(addr)
-}
-
-func isHostPort(addr string) bool {
-	host, port, err := net.SplitHostPort(addr)
-	n, portErr := strconv.ParseUint(port, 10, 16)
-	return err == nil && portErr == nil && host != "" && n > 0 && len(addr) <= maxHost
 }

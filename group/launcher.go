@@ -8,19 +8,17 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/weft/weft/group/internal/pmi"
+	"github.com/weft/weft/internal/setting"
 )
 
-const (
-	rankVariable    = "WEFT_GROUP_RANK"
-	sizeVariable    = "WEFT_GROUP_SIZE"
-	rootVariable    = "WEFT_GROUP_ROOT"
-	membersVariable = "WEFT_GROUP_MEMBERS"
-	jobVariable     = "WEFT_GROUP_JOB"
-	listenVariable  = "WEFT_GROUP_LISTEN"
+var (
+	rankVariable = setting.GroupRank.Name
+	sizeVariable = setting.GroupSize.Name
+	rootVariable = setting.GroupRoot.Name
+	jobVariable  = setting.GroupJob.Name
 )
 
 // launcher is the variables by which one kind tells a process its place.
@@ -46,11 +44,12 @@ var (
 
 // readEnvironment fills in c's zero fields. It reports whether the rest must come through PMI.
 func (c *Config) readEnvironment() (byPMI bool, err error) {
-	c.Job, c.Listen = cmp.Or(c.Job, os.Getenv(jobVariable)), cmp.Or(c.Listen, os.Getenv(listenVariable))
+	c.Job, c.Listen = cmp.Or(c.Job, setting.GroupJob.Text()), cmp.Or(c.Listen, setting.GroupListen.Text())
 	if c.Root == "" && len(c.Members) == 0 {
-		c.Root = os.Getenv(rootVariable)
-		if list := os.Getenv(membersVariable); list != "" {
-			c.Members = strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+		// They are checked by settle, as the fields are.
+		c.Root = setting.GroupRoot.Text()
+		if list := setting.GroupMembers.Text(); list != "" {
+			c.Members = setting.SplitMembers(list)
 		}
 	} else if len(c.Members) > 0 {
 		return false, nil
@@ -104,8 +103,8 @@ func number(variable string) (int, error) {
 	if text == "" {
 		return 0, errors.New(variable + " is not set")
 	}
-	n, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil || n < 0 {
+	n, err := setting.ParseWhole(text)
+	if err != nil {
 		return 0, fmt.Errorf("%s is %.40q, and must be a whole number", variable, text)
 	}
 	return n, nil

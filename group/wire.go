@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/weft/weft/am"
+	"github.com/weft/weft/internal/setting"
 	"github.com/weft/weft/internal/version"
 	"github.com/weft/weft/internal/wire"
 	"github.com/weft/weft/ucp"
@@ -99,7 +100,7 @@ type card struct {
 }
 
 const (
-	maxHost    = 300
+	maxHost    = setting.MaxHostPort
 	maxAddress = 7 << 10
 	maxCard    = len(secret{}) + 4 + maxHost + 4 + maxAddress
 )

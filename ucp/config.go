@@ -5,14 +5,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/weft/weft/internal/credit"
 	"github.com/weft/weft/internal/setting"
@@ -57,9 +53,9 @@ type Config struct {
 }
 
 const (
-	defaultMaxUnexpected = 8 << 20
-	defaultMaxAMSize     = 64 << 20
-	defaultPeerTimeout   = 30 * time.Second
+	defaultMaxUnexpected = setting.MaxUnexpected
+	defaultMaxAMSize     = setting.MaxAMSize
+	defaultPeerTimeout   = setting.PeerTimeout
 	minPeerTimeout       = 3 * minBeat
 )
 
@@ -94,7 +90,7 @@ func (c Config) resolve() (settings, error) {
 	}
 	var errs [8]error
 	s.allow, errs[0] = resolveAllow(c.Allow, s.transports)
-	s.devices, errs[1] = resolveFilter("Config.Devices", c.Devices, "WEFT_DEVICES")
+	s.devices, errs[1] = resolveFilter(setting.Devices.Origin(c.Devices), setting.ParseFilter)
 	s.rendezvous, errs[2] = resolveThreshold(c.RendezvousThreshold)
 	s.log, errs[3] = resolveLogger(c.Logger)
 	s.security, errs[7] = resolveSecurity(c.ServerTLS, c.ClientTLS)
@@ -110,16 +106,12 @@ func (c Config) resolve() (settings, error) {
 	return s, errors.Join(errs[:]...)
 }
 
-func resolveFilter(field, value, variable string) (filter, error) {
-	if value == "" {
-		field, value = variable, os.Getenv(variable)
+func resolveFilter(origin setting.Origin, parse func(string) (setting.Filter, error)) (filter, error) {
+	f, err := parse(origin.Text)
+	if err != nil {
+		return filter{}, &setting.Error{Origin: origin, Err: err}
 	}
-	f := filter{source: fmt.Sprintf("%s=%q", field, value)}
-	var err error
-	if f.Filter, err = setting.ParseFilter(value); err != nil {
-		return filter{}, fmt.Errorf("%s: %w", f.source, err)
-	}
-	return f, nil
+	return filter{f, origin.String()}, nil
 }
 
 func resolveAllow(value string, candidates []uct.Transport) (filter, error) {
@@ -130,46 +122,24 @@ func resolveAllow(value string, candidates []uct.Transport) (filter, error) {
 		}
 		names = append(names, t.Name)
 	}
-	f, err := resolveFilter("Config.Allow", value, "WEFT_TRANSPORTS")
-	for k, name := range f.Names {
-		if f.Names[k] = strings.ToLower(name); slices.Contains(names, f.Names[k]) {
-			continue
-		}
-		if f.Names[k] = spellings[f.Names[k]]; f.Names[k] == "" {
-			others := slices.DeleteFunc(slices.Sorted(maps.Keys(spellings)), func(s string) bool { return slices.Contains(names, s) })
-			return filter{}, fmt.Errorf("%s: unknown transport %q; there are %s, and these names are taken too: %s",
-				f.source, name, strings.Join(names, ", "), strings.Join(others, ", "))
-		}
-	}
-	return f, err
+	return resolveFilter(setting.Transports.Origin(value), func(text string) (setting.Filter, error) {
+		return setting.ParseTransports(text, names)
+	})
 }
 
 func resolveThreshold(field int) (int, error) {
-	const variable = "WEFT_RNDV_THRESH"
-	if field < 0 {
+	switch {
+	case field < 0:
 		return 0, fmt.Errorf("Config.RendezvousThreshold is %d; it cannot be negative", field)
-	}
-	value := strings.TrimSpace(os.Getenv(variable))
-	if field > 0 || value == "" || strings.EqualFold(value, "auto") {
+	case field > 0:
 		return field, nil
 	}
-	size, err := setting.ParseSize(value)
-	if err != nil {
-		return 0, fmt.Errorf("%s=%q: %w", variable, value, err)
-	}
-	return max(size, 1), nil // to UCX's users, 0 means always
+	return setting.Rendezvous.Get()
 }
 
 func resolveLogger(field *zap.Logger) (*zap.Logger, error) {
-	const variable = "WEFT_LOG_LEVEL"
-	value := strings.TrimSpace(os.Getenv(variable))
-	if field != nil || value == "" {
-		return cmp.Or(field, zap.NewNop()), nil
+	if field != nil {
+		return field, nil
 	}
-	level, err := zapcore.ParseLevel(strings.ToLower(value))
-	if err != nil {
-		return nil, fmt.Errorf("%s=%q: want debug, info, warn or error", variable, value)
-	}
-	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level)).Named("weft"), nil
+	return setting.Logger.Get()
 }

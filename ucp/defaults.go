@@ -13,11 +13,3 @@ import (
 func DefaultTransports() []uct.Transport {
 	return []uct.Transport{self.Transport(), shm.Transport(), rc.Transport(), tcp.Transport()}
 }
-
-// spellings are the names that Config.Allow takes whatever the candidates are, so that one
-// setting can serve every build and program of a cluster. They include UCX's.
-var spellings = map[string]string{
-	"self": "self", "tcp": "tcp",
-	"shm": "shm", "sm": "shm", "mm": "shm", "posix": "shm", "sysv": "shm",
-	"rc": "rc", "ib": "rc", "rc_verbs": "rc", "rc_v": "rc", "rc_mlx5": "rc", "rc_x": "rc",
-}

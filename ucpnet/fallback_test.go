@@ -99,7 +99,7 @@ func TestBothEndsHaveToNameTheNetwork(t *testing.T) {
 	require.ErrorIs(t, dial(t, Dialer{Networks: loopbackNetworks}, l.Addr().String()).Path().Reason, errNotOurNetwork)
 	l = listen(t, ListenConfig{Worker: w, Networks: loopbackNetworks})
 	require.Equal(t, Plain, dial(t, Dialer{Networks: elsewhere}, l.Addr().String()).Path().Transport)
-	t.Setenv(networksVariable, "192.0.2.0/24, 127.0.0.1")
+	t.Setenv("WEFT_NETWORKS", "192.0.2.0/24, 127.0.0.1")
 	require.Equal(t, "tcp", dial(t, Dialer{}, l.Addr().String()).Path().Transport)
 }
 
@@ -151,7 +151,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	require.ErrorContains(t, errOf(Dial("tcp", "127.0.0.1")), "missing port")
 	require.ErrorContains(t, errOf(Listen("tcp", "127.0.0.1:70000")), "invalid port")
 	require.ErrorContains(t, errOf((&Dialer{Networks: make([]netip.Prefix, 1)}).Dial("tcp", anyPort)), "Networks[0]")
-	t.Setenv(networksVariable, "10.0.0.0/8,10.1/16")
-	require.ErrorContains(t, errOf(Listen("tcp", anyPort)), `WEFT_NETWORKS: "10.1/16"`)
-	require.ErrorContains(t, errOf(Dial("tcp", anyPort)), `WEFT_NETWORKS: "10.1/16"`)
+	t.Setenv("WEFT_NETWORKS", "10.0.0.0/8,10.1/16")
+	require.ErrorContains(t, errOf(Listen("tcp", anyPort)), `WEFT_NETWORKS="10.0.0.0/8,10.1/16": "10.1/16"`)
+	require.ErrorContains(t, errOf(Dial("tcp", anyPort)), `WEFT_NETWORKS="10.0.0.0/8,10.1/16": "10.1/16"`)
 }

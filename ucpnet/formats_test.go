@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/fuzztest"
+	"github.com/weft/weft/internal/setting"
 )
 
 func TestGreetingOfVersion1(t *testing.T) {
@@ -47,12 +48,12 @@ func FuzzNetworks(f *testing.F) {
 	f.Add("10.1.0.0/16, fd00::/8 ::ffff:192.0.2.1")
 	f.Add("fe80::1%eth0,\x1b")
 	f.Fuzz(func(t *testing.T, list string) {
-		all, err := parseNetworks(list)
+		all, err := setting.ParseNetworks(list)
 		if err != nil {
 			fuzztest.Printable(t, err)
 		}
 		for _, p := range all {
-			require.True(t, all.contain(p.Addr()), "%v", p)
+			require.True(t, networks(all).contain(p.Addr()), "%v", p)
 		}
 	})
 }

@@ -4,13 +4,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
-	"unicode"
-)
 
-const networksVariable = "WEFT_NETWORKS"
+	"github.com/weft/weft/internal/setting"
+)
 
 // networks are those in which the fast path is used between hosts.
 type networks []netip.Prefix
@@ -23,21 +20,11 @@ func networksOf(named []netip.Prefix) (networks, error) {
 	if named != nil {
 		return named, nil
 	}
-	return parseNetworks(os.Getenv(networksVariable))
-}
-
-func parseNetworks(list string) (all networks, _ error) {
-	for word := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		p, err := netip.ParsePrefix(word)
-		if ip, ipErr := netip.ParseAddr(word); ipErr == nil && ip.Zone() == "" {
-			p, err = ip.Unmap().Prefix(ip.Unmap().BitLen())
-		}
-		if err != nil {
-			return nil, fmt.Errorf("ucpnet: %s: %q is neither an address nor a prefix such as 10.1.0.0/16", networksVariable, word)
-		}
-		all = append(all, p)
+	listed, err := setting.Networks.Get()
+	if err != nil {
+		return nil, fmt.Errorf("ucpnet: %w", err)
 	}
-	return all, nil
+	return listed, nil
 }
 
 func (n networks) contain(ip netip.Addr) bool {

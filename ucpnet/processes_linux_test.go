@@ -90,7 +90,7 @@ func TestBetweenHosts(t *testing.T) {
 	inNewNetwork(t, func(t *testing.T) {
 		withPatientBeacons(t)
 		t.Setenv("WEFT_DEVICES", "cable")
-		t.Setenv(networksVariable, "192.0.2.0/24")
+		t.Setenv("WEFT_NETWORKS", "192.0.2.0/24")
 		host := spawn(t, unix.CLONE_NEWNET, "host")
 		ip(t, "link", "add", "cable", "type", "veth", "peer", "name", "cable", "netns", strconv.Itoa(host.Process.Pid))
 		ip(t, "address", "add", "192.0.2.1/24", "dev", "cable")

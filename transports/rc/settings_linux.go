@@ -3,17 +3,14 @@ package rc
 import (
 	"errors"
 	"fmt"
-	"math/bits"
-	"os"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/weft/weft/internal/setting"
 	"github.com/weft/weft/transports/rc/internal/verbs"
 )
 
 // auto leaves a setting to discovery.
-const auto = -1
+const auto = setting.Auto
 
 // settings override what is discovered, or suit the transport to a fabric's rules.
 type settings struct {
@@ -25,30 +22,22 @@ type settings struct {
 
 func readSettings() (settings, error) {
 	var errs []error
-	number := func(variable string, least, most, otherwise int) int {
-		text := strings.TrimSpace(os.Getenv(variable))
-		if text == "" || strings.EqualFold(text, "auto") {
-			return otherwise
-		}
-		n, err := strconv.Atoi(text)
-		if err != nil || n < least || n > most {
-			errs = append(errs, fmt.Errorf(`rc: %s=%q: want a number from %d to %d, or "auto"`, variable, text, least, most))
-			return otherwise
+	number := func(v *setting.Variable[int]) int {
+		n, err := v.Get()
+		if err != nil {
+			errs = append(errs, fmt.Errorf("rc: %w", err))
 		}
 		return n
 	}
 	s := settings{
-		gidIndex:      number("WEFT_RC_GID_INDEX", 0, 255, auto),
-		mtu:           number("WEFT_RC_MTU", verbs.MTU256.Bytes(), verbs.MTU4096.Bytes(), auto),
-		gigabits:      number("WEFT_RC_GBPS", 1, 10000, auto),
-		pkeyIndex:     number("WEFT_RC_PKEY_INDEX", 0, 1<<16-1, 0),
-		serviceLevel:  number("WEFT_RC_SL", 0, 15, 0),
-		trafficClass:  number("WEFT_RC_TRAFFIC_CLASS", 0, 255, 0),
-		timeout:       number("WEFT_RC_TIMEOUT", 8, 22, 14),
-		shareReceives: number("WEFT_RC_SRQ", 0, 1, 1) == 1,
-	}
-	if s.mtu != auto && bits.OnesCount(uint(s.mtu)) != 1 {
-		errs = append(errs, fmt.Errorf(`rc: WEFT_RC_MTU="%d": want 256, 512, 1024, 2048 or 4096`, s.mtu))
+		gidIndex:      number(setting.RCGIDIndex),
+		mtu:           number(setting.RCMTU),
+		gigabits:      number(setting.RCGigabits),
+		pkeyIndex:     number(setting.RCPKeyIndex),
+		serviceLevel:  number(setting.RCServiceLevel),
+		trafficClass:  number(setting.RCTrafficClass),
+		timeout:       number(setting.RCTimeout),
+		shareReceives: number(setting.RCSharedQueue) == 1,
 	}
 	return s, errors.Join(errs...)
 }

@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/setting"
 )
 
-const dirVariable = "WEFT_SHM_DIR"
+var dirVariable = setting.ShmDir.Name
 
 // maxSocketPath is the longest path that a Unix socket address holds.
 const maxSocketPath = 107
@@ -24,13 +26,11 @@ type directory struct {
 }
 
 func openDirectory() (directory, error) {
-	name := os.Getenv(dirVariable)
-	if name == "" {
-		return directory{}, nil
-	}
-	name, err := filepath.Abs(name)
+	name, err := setting.ShmDir.Get()
 	if err != nil {
-		return directory{}, fmt.Errorf("shm: %s: %w", dirVariable, err)
+		return directory{}, fmt.Errorf("shm: %w", err)
+	} else if name == "" {
+		return directory{}, nil
 	}
 	file, err := os.OpenFile(name, unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {

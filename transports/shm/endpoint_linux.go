@@ -13,6 +13,7 @@ import (
 	"github.com/weft/weft/internal/limit"
 	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/internal/ring"
+	"github.com/weft/weft/internal/setting"
 	"github.com/weft/weft/uct"
 )
 
@@ -57,8 +58,8 @@ func (i *iface) newEndpoint(socket int, seg segment, dialed bool) (*endpoint, er
 
 func (e *endpoint) reportTo(up uct.Upcalls) {
 	e.in.Receive, e.up = up.Receive, up
-	if when := e.iface.singleCopy; when != never && up.Place != nil {
-		e.in.Borrow(&peerMemory{socket: e.socket}, up.Place, when == always)
+	if when := e.iface.singleCopy; when != setting.Never && up.Place != nil {
+		e.in.Borrow(&peerMemory{socket: e.socket}, up.Place, when == setting.Always)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/weft/weft/internal/epoll"
 	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/internal/ring"
+	"github.com/weft/weft/internal/setting"
 	"github.com/weft/weft/uct"
 )
 
@@ -28,7 +29,7 @@ type watcher struct{ ready func() int }
 type iface struct {
 	params     uct.Params
 	dir        directory
-	singleCopy singleCopy
+	singleCopy setting.SingleCopy
 	sockets    *epoll.Set[watcher]
 	door       *door // nil until Address is called
 
@@ -45,9 +46,9 @@ type iface struct {
 }
 
 func newIface(p uct.Params) (*iface, error) {
-	singleCopy, err := readSingleCopy()
+	singleCopy, err := setting.ShmSingleCopy.Get()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("shm: %w", err)
 	}
 	dir, err := openDirectory()
 	if err != nil {

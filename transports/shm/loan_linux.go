@@ -3,7 +3,6 @@ package shm
 import (
 	"fmt"
 	"os"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -16,30 +15,6 @@ import (
 
 // minLoan is the size below which a system call costs more than a second copy.
 const minLoan = 32 << 10
-
-// singleCopy says when this process reads its peers' memory.
-type singleCopy uint8
-
-const (
-	whenFaster singleCopy = iota
-	never
-	always
-)
-
-const singleCopyVariable = "WEFT_SHM_SINGLE_COPY"
-
-func readSingleCopy() (singleCopy, error) {
-	switch text := os.Getenv(singleCopyVariable); strings.ToLower(strings.TrimSpace(text)) {
-	case "", "auto":
-		return whenFaster, nil
-	case "never":
-		return never, nil
-	case "always":
-		return always, nil
-	default:
-		return 0, fmt.Errorf(`shm: %s=%q: want "auto", "never" or "always"`, singleCopyVariable, text)
-	}
-}
 
 // peerMemory is the memory of the process at the other end of a socket.
 type peerMemory struct {

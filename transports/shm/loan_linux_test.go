@@ -15,7 +15,7 @@ import (
 
 // lender returns an endpoint whose peer, on the same interface, places what it receives.
 func lender(t *testing.T, setting string, onPlace func()) (*server, uct.EndpointOps) {
-	t.Setenv(singleCopyVariable, setting)
+	t.Setenv("WEFT_SHM_SINGLE_COPY", setting)
 	s := newServer(t)
 	s.place = func(_ am.ID, _ uint64, size int) []byte {
 		onPlace()

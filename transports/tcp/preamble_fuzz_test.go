@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/fuzztest"
+	"github.com/weft/weft/internal/setting"
 	"github.com/weft/weft/internal/version"
 )
 
@@ -65,15 +66,15 @@ func FuzzConnectionsSetting(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		const variable = "WEFT_TCP_CONNECTIONS"
 		t.Setenv(variable, strings.ToValidUTF8(strings.ReplaceAll(value, "\x00", ""), "?"))
-		n, err := readConnections()
+		n, err := setting.TCPConnections.Get()
 		if err != nil {
 			require.ErrorContains(t, err, variable)
 			fuzztest.Printable(t, err)
 			return
 		}
-		require.True(t, n >= 1 && n <= maxConnections, n)
+		require.True(t, n >= 1 && n <= setting.MaxConnections, n)
 		t.Setenv(variable, strconv.Itoa(n))
-		again, err := readConnections()
+		again, err := setting.TCPConnections.Get()
 		require.NoError(t, err)
 		require.Equal(t, n, again)
 	})

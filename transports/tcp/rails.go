@@ -1,13 +1,9 @@
 package tcp
 
 import (
-	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/weft/weft/uct"
 )
@@ -17,22 +13,7 @@ const (
 	maxBandwidth = 5e9
 	// A link that does not tell its speed counts as 10 Gb/s, and TCP gets nine tenths of any.
 	usualSpeed, efficiency = 10e9 / 8, 0.9
-
-	maxConnections = 8
 )
-
-func readConnections() (int, error) {
-	const variable = "WEFT_TCP_CONNECTIONS"
-	text := strings.TrimSpace(os.Getenv(variable))
-	if text == "" || strings.EqualFold(text, "auto") {
-		return 1, nil
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > maxConnections {
-		return 0, fmt.Errorf(`tcp: %s=%q: want a number from 1 to %d, or "auto"`, variable, text, maxConnections)
-	}
-	return n, nil
-}
 
 // sourceTowards returns the address that packets to a peer would leave from, if there is
 // a route. Connecting a datagram socket finds that and sends nothing.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/list"
+	"github.com/weft/weft/internal/setting"
 	"github.com/weft/weft/internal/soft"
 	"github.com/weft/weft/uct"
 )
@@ -56,8 +57,8 @@ type iface struct {
 func open(p uct.Params, newDriver func(*iface) (driver, error)) (uct.IfaceOps, error) {
 	i := &iface{params: p, inbox: inbox{wake: p.Wake}}
 	var err error
-	if i.connections, err = readConnections(); err != nil {
-		return uct.IfaceOps{}, err
+	if i.connections, err = setting.TCPConnections.Get(); err != nil {
+		return uct.IfaceOps{}, fmt.Errorf("tcp: %w", err)
 	}
 	if i.driver, err = newDriver(i); err != nil {
 		return uct.IfaceOps{}, fmt.Errorf("tcp: %w", err)

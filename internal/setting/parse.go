@@ -1,4 +1,3 @@
-// Package setting parses what users type into a Config or the environment.
 package setting
 
 import (
