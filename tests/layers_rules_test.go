@@ -11,7 +11,7 @@ import (
 // A package imports only from lower layers and from its own family:
 //
 //	cmd/*  examples/*  tests  bench  internal/perf    programs
-//	ucpnet  rdmo  group  trace                        services
+//	ucpnet  rdmo  group  trace  ucpdebug  ucpprom     services
 //	ucp                                               protocols
 //	transports/*                                      transports
 //	uct  uct/emulate  uct/ucttest                     ops table
@@ -57,7 +57,7 @@ func place(pkg string) (l layer, family string) {
 		return opsTable, "uct"
 	case "ucp":
 		return protocols, owner
-	case "ucpnet", "rdmo", "group", "trace":
+	case "ucpnet", "rdmo", "group", "trace", "ucpdebug", "ucpprom":
 		return services, owner
 	}
 	return noLayer, ""

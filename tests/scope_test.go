@@ -61,7 +61,7 @@ func TestScopesTakeOnlyTheirOwn(t *testing.T) {
 		child.sendAM(2, nil, nil)
 		boxes[1].pass(nil, nil)
 		require.Empty(t, hosts.got)
-		for i, want := range []uint64{0, 1, 0} {
+		for i, want := range []uint64{1, 1, 0} { // a worker counts its scopes' too
 			require.Equal(t, want, family[i].wb.Stats().Unhandled)
 		}
 	})

@@ -24,7 +24,7 @@ func TestSecretsStayOutOfLogsErrorsAndPrints(t *testing.T) {
 		e, err := x.wa.DialWith(x.ctx, x.l.Ticket(), ucp.DialOptions{Payload: token})
 		require.NoError(t, err)
 
-		shown := []any{x.l, e, x.region, x.remote, x.wa.Stats(), x.wb.Stats(), e.Plan(), e.Peer()}
+		shown := []any{x.l, e, x.region, x.remote, x.wa.Stats(), x.wb.Stats(), x.wa.Inspect(), x.wb.Inspect(), e.Plan(), e.Peer()}
 		for _, wrong := range [][]byte{key[1:], key[:16], append(slices.Clone(key), 0), append(slices.Clone(key[:16]), ^key[16])} {
 			shown = append(shown, errOf(e.Attach(x.ctx, wrong)))
 		}

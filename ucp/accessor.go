@@ -68,15 +68,42 @@ func (a *accessor) maxDirect(region *uct.Remote) int {
 // hasAtomics reports whether the transport's own are atomic with the target's processor.
 func (l *lane) hasAtomics() bool { return l.ops.AtomicFetch != nil && !l.resource.attr.DeviceAtomics }
 
-// accessName is a plan's word for an operation, for which the transport has an entry or not.
-func (l *lane) accessName(offered bool, native string) string {
+// accessWay is how a put, get or atomic is carried out.
+type accessWay uint8
+
+const (
+	wayMapped accessWay = iota
+	wayNative
+	wayEmulated
+	accessWays
+)
+
+// name is a plan's word for it.
+func (w accessWay) name(kind requestKind) string {
+	if w == wayNative && kind != kindAtomic {
+		return "zcopy"
+	}
+	return [...]string{"mapped", "native", "emulated"}[w]
+}
+
+// way is l's for a region that its transport reaches itself.
+func (l *lane) way(kind requestKind) accessWay {
+	offered := kind == kindPut && l.ops.PutZcopy != nil || kind == kindGet && l.ops.GetZcopy != nil || kind == kindAtomic && l.hasAtomics()
 	switch {
 	case offered && l.resource.attr.Immediate:
-		return "mapped"
+		return wayMapped
 	case offered && l.ops.Reclaim != nil:
-		return native
+		return wayNative
 	}
-	return "emulated"
+	return wayEmulated
+}
+
+// way is l's for this region.
+func (m *Remote) way(l *lane, kind requestKind) accessWay {
+	if !l.accessor.soft.Native(&m.views[l.index]) {
+		return wayEmulated
+	}
+	return l.way(kind)
 }
 
 // schedule has pump called.

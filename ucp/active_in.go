@@ -54,10 +54,11 @@ func (m *ActiveMessage) Release() {
 
 // activeInbox is an endpoint's active messages, until their handlers have them.
 type activeInbox struct {
-	actives  list.List[ActiveMessage]
-	handling bool // a handler has one
-	inReady  list.Link[Endpoint]
-	answered uint64 // envelopes sent when the last brief message came
+	actives   list.List[ActiveMessage]
+	handling  bool // a handler has one
+	inReady   list.Link[Endpoint]
+	unhandled uint64
+	answered  uint64 // envelopes sent when the last brief message came
 
 	detached                  *am.Buffer // the next envelope's header
 	detachedGot, detachedSize int
@@ -98,6 +99,7 @@ func (e *Endpoint) onActiveEager(word uint64, data []byte) error {
 	}
 	a, err := e.newActive(about, header, len(data))
 	if err == nil {
+		e.lane.ledger[receivedActive].add(int(about.HeaderSize) + len(data))
 		a.got.Prefix = cpu.Copy(a.keep(), data)
 		e.reviewActive()
 	}
@@ -120,7 +122,7 @@ func (e *Endpoint) onActiveTransfer(word uint64, data []byte, offered bool) erro
 	if err != nil {
 		return err
 	}
-	if a.expect(t, offered); e.worker.handlers.of(about.ID).header == nil {
+	if a.expect(t, offered, int(about.HeaderSize)); e.worker.handlers.of(about.ID).header == nil {
 		a.pull()
 	}
 	e.reviewActive()
@@ -192,6 +194,7 @@ func (e *Endpoint) takeBrief(word uint64, data []byte) bool {
 		m.Header = m.brief[:split:split]
 	}
 	e.arrived++
+	e.lane.ledger[receivedActive].add(len(data))
 	if e.actives.PushBack(&m.link, m); e.active.account.Short() {
 		e.reviewCredit(&e.active)
 	}

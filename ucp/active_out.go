@@ -29,6 +29,7 @@ func (e *Endpoint) StartSendAM(id am.ID, header, data []byte) Request {
 	sent := c.credit > 0 && c.waiting.Len() == 0 && e.unhindered() && e.lane.ops.AMShort(wire.IDActiveEager, wire.Active{ID: id}.Word(), data) == nil
 	if sent {
 		e.book(c, activeCharge(0, len(data)))
+		e.lane.ledger[sentActive].add(len(data))
 	}
 	if engine.Unlock(); !sent {
 		return e.startSendAM(id, header, data)
@@ -44,6 +45,7 @@ func (e *Endpoint) startSendAM(id am.ID, header, data []byte) Request {
 	if size <= e.maxShortAM && c.credit > 0 && c.waiting.Len() == 0 && e.unhindered() && !l.lendsNow(len(data)) &&
 		l.sendBoth(wire.IDActiveEager, about.Word(), header, data) == nil {
 		e.book(c, activeCharge(len(header), len(data)))
+		l.ledger[sentActive].add(size)
 		l.paced()
 	} else {
 		req = e.queueActive(about, header, data).started()

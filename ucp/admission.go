@@ -88,7 +88,7 @@ func (a *admission) receive(id am.ID, header uint64, data []byte) error {
 		a.early = &note{id, header, slices.Clone(data)}
 	case id == wire.IDSkip && a.gate != nil:
 		if s := wire.ParseSkip(data); len(a.skipped) < wire.MaxSkips {
-			a.skipped = addSkip(a.skipped, Skipped{s.Transport, s.Device, fmt.Errorf("at the dialer: %s", s.Reason)})
+			a.skipped = addSkip(a.skipped, Skipped{s.Transport, s.Device, atTheDialer.because(fmt.Errorf("at the dialer: %s", s.Reason))})
 		}
 	case id == wire.IDConfirm && a.gate != nil && len(data) == len(ticket.Token{}):
 		a.onConfirm(header, ticket.Token(data))
@@ -105,6 +105,7 @@ func (a *admission) receive(id am.ID, header uint64, data []byte) error {
 var errNoListener = errors.New("the listener has closed")
 
 func (a *admission) onHello(header uint64, data []byte) {
+	a.attr = a.lane.attr()
 	hello, err := wire.ParseGreeting(header, data)
 	if err == nil && a.lane.unauthenticated() {
 		err = errors.New("the listener requires TLS")
@@ -124,7 +125,7 @@ func (a *admission) onHello(header uint64, data []byte) {
 		a.reject(wire.NotListened, errNoListener)
 		return
 	}
-	a.peer, a.attr = hello.GreetingFields, a.lane.attr()
+	a.peer = hello.GreetingFields
 	welcome.Proof = a.gate.ticket.Proof(ticket.Listener, hello.Nonce, a.nonce)
 	welcome.Carries = a.lane.barred() == nil
 	a.lane.post(wire.IDWelcome, wire.Magic, welcome.Bytes())
@@ -245,7 +246,11 @@ func (a *admission) leave() {
 }
 
 func (a *admission) log(event string, cause error) {
-	a.lane.worker.cfg.log.Info(event, zap.String("transport", a.lane.resource.name), zap.Error(cause))
+	peer := zap.Skip()
+	if addr := a.attr.RemoteAddr; addr != nil {
+		peer = zap.Stringer("peer", addr)
+	}
+	a.lane.worker.cfg.log.Info(event, peer, zap.String("transport", a.lane.resource.name), zap.Error(cause))
 }
 
 // greeting returns what w says of itself in every handshake.

@@ -42,11 +42,15 @@ type arrival struct {
 	channel *channel
 	charge  int64 // that is yet to be freed there
 
-	number  uint32
-	flowing bool // more pieces can come
-	pulled  bool // and they may
-	aside   bool
-	aborted bool
+	// These are for a transfer.
+	via        *lane // of its latest piece
+	headerSize int   // an active message's
+	number     uint32
+	offered    bool
+	flowing    bool // more pieces can come
+	pulled     bool // and they may
+	aside      bool
+	aborted    bool
 }
 
 func (e *Endpoint) onEager(tag uint64, data []byte) error {
@@ -54,6 +58,7 @@ func (e *Endpoint) onEager(tag uint64, data []byte) error {
 	if err := e.tagged.account.Take(charge); err != nil {
 		return err
 	}
+	e.lane.ledger[receivedTagged].add(len(data))
 	r := e.takePosted(tag)
 	if r != nil && !r.onlyClaims(len(data)) {
 		e.arrived++
@@ -176,7 +181,7 @@ func (a *arrival) release() {
 func (a *arrival) free() {
 	a.release()
 	w := a.from.worker
-	a.from, a.recv, a.active, a.channel = nil, nil, nil, nil
+	a.from, a.recv, a.active, a.channel, a.via = nil, nil, nil, nil, nil
 	w.spares.putArrival(a)
 }
 
@@ -184,6 +189,7 @@ func (a *arrival) free() {
 func (a *arrival) discard() {
 	if a.flowing {
 		a.from.lane.post(wire.IDStop, uint64(a.number), nil)
+		a.tally()
 		a.endFlow()
 	}
 	a.free()

@@ -192,5 +192,5 @@ func (a *attempt) barred() error {
 	if err := a.lane.barred(); err != nil || a.welcome.Carries {
 		return err
 	}
-	return errors.New("the peer does not allow it")
+	return notOffered.because(errors.New("the peer does not allow it"))
 }

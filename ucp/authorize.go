@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/internal/wire"
 )
 
@@ -51,6 +52,7 @@ func (a *admission) authorize() {
 	peer, payload := w.describe(a.peer.Worker, a.met()), slices.Clone(a.payload)
 	l.deciding++
 	go func() {
+		label.Handshake.Take()
 		verdict, scope := errors.New("the listener did not decide"), l.worker
 		defer func() {
 			w.engine.Lock()

@@ -9,8 +9,6 @@ import (
 	"net"
 	"slices"
 
-	"go.uber.org/zap"
-
 	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/internal/wire"
 )
@@ -154,7 +152,9 @@ func (e *Endpoint) lose(cause error) {
 	}
 	err := fmt.Errorf("%w: %w", ErrPeerLost, cause)
 	if e.err == nil {
-		e.worker.cfg.log.Info("peer lost", zap.Stringer("peer", e.peer.Addr), zap.Error(cause))
+		for h := range e.worker.lineage {
+			h.lost++
+		}
 	}
 	e.end(err)
 	if e.peerClosed {
@@ -177,8 +177,14 @@ func (e *Endpoint) dropLane(err error) {
 }
 
 func (e *Endpoint) retire() {
-	if e.closed && e.lane.closed {
-		e.worker.endpoints.Remove(&e.inWorker)
+	if !e.closed || !e.lane.closed || !e.inWorker.Linked() {
+		return
+	}
+	e.worker.endpoints.Remove(&e.inWorker)
+	var sum totals
+	sum.add(e)
+	for h := range e.worker.lineage {
+		h.retired.merge(&sum)
 	}
 }
 
@@ -192,6 +198,7 @@ func (e *Endpoint) end(cause error) {
 	e.takeBackAll() // first, for it completes those of which only the last piece was out
 	e.hinder()
 	e.err = cause
+	e.logEnded()
 	close(e.done)
 	e.lane.live = nil
 	w.pulseWithin(w.partingLimit() / checksPerTimeout)
@@ -215,6 +222,7 @@ func (e *Endpoint) end(cause error) {
 			r.finish(cause)
 		}
 	}
+	e.noteStall()
 }
 
 // byNumber yields transfers in a repeatable order, apart from those deleted meanwhile.

@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/weft/weft/internal/ticket"
 	"github.com/weft/weft/uct"
@@ -56,6 +59,7 @@ func (w *Worker) DialWith(ctx context.Context, addr string, o DialOptions) (*End
 	case !errors.Is(err, ErrRejected):
 		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
+	w.cfg.log.Info("dial failed", zap.String("peer", cmp.Or(d.hostport, "a ticket")), zap.Error(err))
 	return nil, opError("dial", nil, err)
 }
 
@@ -173,6 +177,8 @@ type candidate struct {
 	address  []byte // nil for the connection on which the workers met
 }
 
+var errNotOffered = notOffered.because(errors.New("the peer does not offer it"))
+
 // candidates returns the transports that are worth trying, the best first, and
 // notes why the others are not.
 func (d *dial) candidates() []candidate {
@@ -191,9 +197,11 @@ func (d *dial) candidates() []candidate {
 				d.skipped = addSkip(d.skipped, Skipped{Transport: r.name, Device: d.met.Device, Reason: err})
 			}
 		}
-		err, address := errors.New("the peer does not offer it"), d.addressOn(r)
+		err, address := errNotOffered, d.addressOn(r)
 		if address != nil {
-			err = r.ops.Reachable(address)
+			if err = r.ops.Reachable(address); err != nil {
+				err = unreachable.because(err)
+			}
 		}
 		if err == nil {
 			found = append(found, candidate{r, address})

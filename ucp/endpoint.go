@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync/atomic"
-
-	"go.uber.org/zap"
+	"time"
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/list"
@@ -27,25 +26,26 @@ type Endpoint struct {
 	unlocked atomic.Bool // accesses under a lease may go without the lock
 
 	tagged, active, notices channel
-	wasStalled              bool // at the lanes' last turn
 	sender
 	receiver
 	flusher
 	closer
 	vitals
+	stall
 
 	inWorker  list.Link[Endpoint]
 	inBacklog list.Link[Endpoint]
 
 	// These never change.
-	peer       Peer
-	lanes      []*lane
-	payload    []byte
-	peerMaxAM  int64
-	maxShortAM int // header and data that go in the envelope
-	protocols  protocols
-	skipped    []Skipped
-	done       chan struct{}
+	peer        Peer
+	connectedAt time.Duration
+	lanes       []*lane
+	payload     []byte
+	peerMaxAM   int64
+	maxShortAM  int // header and data that go in the envelope
+	protocols   protocols
+	skipped     []Skipped
+	done        chan struct{}
 }
 
 // Peer describes the other end of an endpoint.
@@ -89,7 +89,7 @@ func (w *Worker) newEndpoint(lanes []*lane, peer wire.GreetingFields, met uct.En
 		tagged:  newChannel(wire.IDCredit, peer.Window, w.cfg.window),
 		active:  newChannel(wire.IDActiveCredit, peer.Window, w.cfg.window),
 		notices: newChannel(wire.IDNoticeCredit, wire.NoticeWindow, wire.NoticeWindow),
-		peer:    w.describe(peer.Worker, met), peerMaxAM: peer.MaxAM, skipped: skipped, done: make(chan struct{}),
+		peer:    w.describe(peer.Worker, met), peerMaxAM: peer.MaxAM, skipped: skipped, done: make(chan struct{}), connectedAt: w.now(),
 	}
 	for k, l := range lanes {
 		l.handshake, l.endpoint, l.index, l.heard, l.rail = nil, e, k, true, newRail(l.resource, l.attr().Bandwidth)
@@ -103,7 +103,11 @@ func (w *Worker) newEndpoint(lanes []*lane, peer wire.GreetingFields, met uct.En
 	}
 	w.endpoints.PushBack(&e.inWorker, e)
 	e.startVitals(peer.Timeout)
-	w.cfg.log.Debug("endpoint connected", zap.Stringer("peer", e.peer.Addr), zap.String("transport", e.lane.resource.name), zap.Int("lanes", len(lanes)))
+	for h := range w.lineage {
+		h.connected++
+	}
+	e.countFallbacks()
+	e.logConnected()
 	return e
 }
 
@@ -130,7 +134,7 @@ func init() {
 	protocolHandlers.Set(wire.IDEager, (*Endpoint).onEager)
 	protocolHandlers.Set(wire.IDStream, (*Endpoint).onStream)
 	protocolHandlers.Set(wire.IDOffer, (*Endpoint).onOffer)
-	protocolHandlers.Set(wire.IDPiece, (*Endpoint).onPiece)
+	protocolHandlers.Set(wire.IDPiece, func(e *Endpoint, header uint64, data []byte) error { return e.onPiece(e.lane, header, data) })
 	protocolHandlers.Set(wire.IDAbort, (*Endpoint).onAbort)
 	protocolHandlers.Set(wire.IDPull, (*Endpoint).onPull)
 	protocolHandlers.Set(wire.IDStop, (*Endpoint).onStop)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/credit"
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/internal/progress"
 )
@@ -84,7 +85,7 @@ func (e *Endpoint) hasTurn() bool {
 	for m := e.actives.Front(); m != nil && e.joined; m = e.actives.Front() {
 		switch h := w.handlers.of(m.ID); {
 		case h.whole == nil && h.header == nil:
-			w.stats.Unhandled++
+			e.unhandled++
 			e.dropActive(m)
 		case h.whole != nil && m.body != nil && m.body.flowing:
 			m.body.pull()
@@ -115,6 +116,7 @@ func (c *core) callRunner() {
 }
 
 func (c *core) run() {
+	label.Handler.Take()
 	c.engine.Lock()
 	defer func() { // also if a handler ends the goroutine
 		if c.loose--; c.ready.Len() > 0 && !c.root.closed {

@@ -40,6 +40,7 @@ type lane struct {
 
 	batcher
 	heartbeat
+	ledger ledger
 }
 
 // handshake is a lane's owner until there is an Endpoint.
@@ -87,7 +88,7 @@ func (l *lane) receive(id am.ID, header uint64, data []byte) (more bool) {
 	case id != wire.IDPiece:
 		err = fmt.Errorf("message %d came on lane %d", id, l.index)
 	default:
-		err = e.onPiece(header, data)
+		err = e.onPiece(l, header, data)
 	}
 	if err != nil {
 		l.fail(fmt.Errorf("%w: %w", uct.ErrProtocol, err))
@@ -254,10 +255,10 @@ func (l *lane) attr() (attr uct.EndpointAttr) {
 func (l *lane) barred() error {
 	cfg := &l.worker.cfg
 	if !l.resource.carries {
-		return fmt.Errorf("not allowed by %s", cfg.allow.source)
+		return notAllowed.because(fmt.Errorf("not allowed by %s", cfg.allow.source))
 	}
 	if device := l.attr().Device; device != "" && !cfg.devices.Picks(device) {
-		return fmt.Errorf("device %s is not allowed by %s", device, cfg.devices.source)
+		return notAllowed.because(fmt.Errorf("device %s is not allowed by %s", device, cfg.devices.source))
 	}
 	return nil
 }

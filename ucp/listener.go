@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/netip"
 
+	"go.uber.org/zap"
+
 	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/internal/ticket"
 	"github.com/weft/weft/internal/wire"
@@ -103,6 +105,7 @@ func (w *Worker) listen(at *netip.AddrPort, o ListenOptions) (*Listener, error) 
 	l.ticket.ServerName = w.cfg.serverName
 	w.gates[l.ticket.Gate] = &gate{ticket: l.ticket, listener: l}
 	w.listeners.PushBack(&l.inWorker, l)
+	w.cfg.log.Info("listening", zap.Stringer("local", l.addr))
 	return l, nil
 }
 
@@ -115,7 +118,7 @@ func (l *Listener) routes() ([]ticket.Route, error) {
 		}
 		address, err := r.ops.Address()
 		if errors.Is(err, errors.ErrUnsupported) {
-			l.skipped = append(l.skipped, Skipped{Transport: r.name, Reason: err})
+			l.skipped = append(l.skipped, Skipped{Transport: r.name, Reason: unavailable.because(err)})
 			continue
 		} else if err != nil {
 			return nil, fmt.Errorf("transport %s: %w", r.name, err)
@@ -199,6 +202,7 @@ func (l *Listener) close() error {
 	l.closed = true
 	w := l.worker
 	w.listeners.Remove(&l.inWorker)
+	w.cfg.log.Info("listener closed", zap.Stringer("local", l.addr))
 	delete(w.gates, l.ticket.Gate)
 	for a := w.admissions.Front(); a != nil && l.deciding > 0; a = a.link.Next() {
 		if a.stopHook != nil && a.gate.listener == l && !a.rejected {

@@ -42,6 +42,7 @@ type request struct {
 	worker    *Worker // never changes, so that a stale Request can find the lock
 	nextSpare *request
 	gen       uint64
+	serial    uint64 // the worker's seq at its start
 	kind      requestKind
 	waited    bool // a goroutine is in await
 	cancelled bool

@@ -157,6 +157,7 @@ func (e *Endpoint) complete(r *request, err error) {
 	}
 	if err == nil {
 		r.info.N, r.info.Size = r.size, r.size
+		e.tally(r)
 	}
 	if r.header = nil; r.kind != kindSend {
 		r.access = access{}

@@ -42,13 +42,10 @@ func (e *Endpoint) Plan() Plan {
 	}
 	add("tag", e.protocols.tagged, protocol.String)
 	add("am", e.protocols.active, protocol.String)
-	add("put", e.protocols.access, func(how protocol) string {
-		return how.route.lanes[0].accessName(how.route.lanes[0].ops.PutZcopy != nil, "zcopy")
-	})
-	add("get", e.protocols.access, func(how protocol) string {
-		return how.route.lanes[0].accessName(how.route.lanes[0].ops.GetZcopy != nil, "zcopy")
-	})
-	add("atomic", e.protocols.access[:1], func(protocol) string { return e.lane.accessName(e.lane.hasAtomics(), "native") })
+	for _, kind := range []requestKind{kindPut, kindGet} {
+		add(opNames[kind], e.protocols.access, func(how protocol) string { return how.route.lanes[0].way(kind).name(kind) })
+	}
+	add("atomic", e.protocols.access[:1], func(protocol) string { return e.lane.way(kindAtomic).name(kindAtomic) })
 	return p
 }
 

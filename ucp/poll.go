@@ -79,6 +79,9 @@ func (c *core) endBatches(all bool) {
 
 // poll is the engine's Source.Poll.
 func (c *core) poll(full bool) int {
+	if full {
+		c.markTime()
+	}
 	n := 0
 	for _, r := range c.resources {
 		if full {

@@ -24,13 +24,7 @@ type protocol struct {
 	aside      bool // the route is not the envelope's lane alone
 }
 
-func (p protocol) String() string {
-	name := [...]string{"short", "copy", "zcopy"}[p.layout]
-	if p.rendezvous {
-		return "rendezvous-" + name
-	}
-	return "eager-" + name
-}
+func (p protocol) String() string { return sendProtocols[p.line()] }
 
 // table is a choice of protocol for every size.
 type table []sized

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/internal/wire"
 )
 
@@ -68,6 +69,7 @@ func (p *pulse) stop() {
 }
 
 func (w *Worker) beat() {
+	label.Pulse.Take()
 	w.engine.Lock()
 	defer w.engine.Unlock()
 	period := w.pulse.period
@@ -79,6 +81,7 @@ func (w *Worker) beat() {
 	elapsed := time.Since(w.pulse.last)
 	counted := min(elapsed, period+period/2)
 	w.pulse.period = 0
+	w.markTime()
 	for e := w.endpoints.Front(); e != nil; {
 		next := e.inWorker.Next()
 		if !e.lane.closed {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/internal/ticket"
 	"github.com/weft/weft/internal/wire"
 	"github.com/weft/weft/uct"
@@ -109,7 +110,7 @@ func (d *dial) addRails(ctx context.Context, first *attempt, candidates []candid
 	}
 	for _, c := range candidates[1:] {
 		if !slices.ContainsFunc(chosen, func(p *prospect) bool { return p.resource == c.resource }) {
-			first.skipped = addSkip(first.skipped, Skipped{Transport: c.resource.name, Reason: fmt.Errorf("slower than %s", first.lane.resource.name)})
+			first.skipped = addSkip(first.skipped, Skipped{Transport: c.resource.name, Reason: slower.because(fmt.Errorf("slower than %s", first.lane.resource.name))})
 		}
 	}
 }
@@ -130,6 +131,7 @@ func (d *dial) awaitRails(ctx context.Context, chosen []*prospect, patience time
 func withRunningTime(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
+		label.Handshake.Take()
 		ticker := time.NewTicker(limit / patienceTicks)
 		defer ticker.Stop()
 		defer cancel()

@@ -144,8 +144,8 @@ func (w *Worker) match(r *request, m Match) {
 
 func (w *Worker) enqueue(r *request, q *tagQueues, m Match) {
 	w.seq++
-	r.posted.Tag, r.posted.Ignore = uint64(m.Tag), uint64(m.Ignore)
-	q.posted.Push(&r.posted, w.seq)
+	r.posted.Tag, r.posted.Ignore, r.serial = uint64(m.Tag), uint64(m.Ignore), w.seq
+	q.posted.Push(&r.posted, r.serial)
 }
 
 // receiveQuickly returns l's Receive up-call. It is the short way for the commonest
@@ -182,6 +182,7 @@ func (l *lane) receiveQuickly() func(am.ID, uint64, []byte) bool {
 		}
 		e.tagged.account.Pass(credit.Charge(len(data)))
 		e.arrived++
+		l.ledger[receivedTagged].add(len(data))
 		l.heard = true
 		r.info.Tag, r.info.N, r.info.Size, r.info.Old = Tag(tag), len(data), len(data), 0
 		r.info.From, r.buf = e, nil

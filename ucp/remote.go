@@ -67,6 +67,10 @@ func (e *Endpoint) Attach(ctx context.Context, key []byte) (*Remote, error) {
 		m.maxDirect = min(m.maxDirect, access[1].min-1)
 	}
 	m.maxLeased = m.maxDirect
+	if m.way(e.lane, kindGet) != e.lane.way(kindGet) {
+		w.countFallback(e.lane.resource.name, emulated)
+	}
+	m.logAttached()
 	return m, nil
 }
 

@@ -51,12 +51,13 @@ func (w *Worker) openResource(t uct.Transport) error {
 		Memory:    &w.memory,
 		ServerTLS: w.cfg.serverTLS,
 		Logger:    w.cfg.log,
+		Fallback:  func(reason string) { w.countFallback(t.Name, fallbackReason(reason)) },
 	})
 	switch {
 	case !r.carries:
-		w.skip(t.Name, fmt.Errorf("not allowed by %s", w.cfg.allow.source))
+		w.skip(t.Name, notAllowed.because(fmt.Errorf("not allowed by %s", w.cfg.allow.source)))
 	case errors.Is(err, errors.ErrUnsupported):
-		w.skip(t.Name, err)
+		w.skip(t.Name, unavailable.because(err))
 	case err != nil:
 		return err
 	}
@@ -66,7 +67,7 @@ func (w *Worker) openResource(t uct.Transport) error {
 	r.attr, r.spin = r.ops.Query(), r.ops.ProgressActive
 	exposes := w.cfg.secure() && !r.attr.Local && !r.attr.TLS
 	if exposes && r.carries {
-		w.skip(t.Name, errors.New("it cannot encrypt, and TLS is set"))
+		w.skip(t.Name, noTLS.because(errors.New("it cannot encrypt, and TLS is set")))
 	}
 	if exposes || !r.carries && r.ops.Dial == nil {
 		return r.ops.Close()

@@ -31,6 +31,7 @@ func (e *Endpoint) StartSend(tag Tag, b []byte) Request {
 		return e.startSend(tag, b)
 	}
 	e.book(&e.tagged, charge)
+	e.lane.ledger[sentTagged].add(len(b))
 	engine.Unlock()
 	return Request{size: len(b)}
 }
@@ -58,6 +59,7 @@ func (e *Endpoint) sendNow(tag Tag, b []byte) bool {
 		e.lane.ops.AMShort(wire.IDEager, uint64(tag), b) == nil
 	if sent {
 		e.book(&e.tagged, charge)
+		e.lane.ledger[sentTagged].add(len(b))
 	}
 	return sent
 }

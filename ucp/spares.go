@@ -24,7 +24,8 @@ func (w *Worker) newRequest(kind requestKind, e *Endpoint, buf []byte) *request 
 		r = &request{worker: w}
 		r.posted.Value = r
 	}
-	r.kind, r.endpoint, r.buf, r.cancelled, r.info = kind, e, buf, false, Info{}
+	w.seq++
+	r.kind, r.endpoint, r.buf, r.cancelled, r.info, r.serial = kind, e, buf, false, Info{}, w.seq
 	return r
 }
 

@@ -47,6 +47,7 @@ func (w *Worker) recv(ctx context.Context, e *Endpoint, m Match, b []byte, held 
 		}
 		from.tagged.account.Pass(charge)
 		from.arrived++
+		l.ledger[receivedTagged].add(len(data))
 		l.heard = true
 		if !cpu.CopyWords(b, data) {
 			cpu.Copy(b, data)
@@ -89,6 +90,7 @@ func (e *Endpoint) sprintHandlers(m *ActiveMessage, running **ActiveMessage) {
 			m.Header = m.brief[:split:split]
 		}
 		e.arrived++
+		l.ledger[receivedActive].add(len(data))
 		l.heard = true
 		engine.Sprinted()
 		*running = m

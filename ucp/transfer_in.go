@@ -24,7 +24,7 @@ func (e *Endpoint) onTransfer(tag uint64, data []byte, offered bool) error {
 		return err
 	}
 	a := e.newArrival(&e.tagged, tag, t.Size, charge)
-	a.expect(t, offered)
+	a.expect(t, offered, 0)
 	a.route(e.takePosted(tag))
 	return nil
 }
@@ -42,13 +42,14 @@ func (e *Endpoint) parseTransfer(data []byte, offered bool) (wire.Transfer, erro
 }
 
 // expect opens a for the pieces of t. Those of an offer come only once it is pulled.
-func (a *arrival) expect(t wire.Transfer, offered bool) {
+func (a *arrival) expect(t wire.Transfer, offered bool, headerSize int) {
 	e := a.from
 	if e.incoming == nil {
 		e.incoming = make(map[uint32]*arrival)
 	}
 	e.incoming[t.Number] = a
 	a.number, a.flowing, a.aside, a.pulled = t.Number, true, t.Aside, !offered && !t.Aside
+	a.offered, a.headerSize = offered, headerSize
 	if !offered {
 		a.pull()
 	}
@@ -152,7 +153,7 @@ func (a *arrival) unplace() {
 	}
 }
 
-func (e *Endpoint) onPiece(header uint64, data []byte) error {
+func (e *Endpoint) onPiece(l *lane, header uint64, data []byte) error {
 	a, offset, err := e.target(header, len(data))
 	if a == nil {
 		return err
@@ -162,7 +163,9 @@ func (e *Endpoint) onPiece(header uint64, data []byte) error {
 	} else if &dst[0] != &data[0] {
 		a.copy(dst, data)
 	}
+	a.via = l
 	if e.islands += a.got.Add(offset, len(data)); a.whole() {
+		a.tally()
 		if a.endFlow(); a.aside {
 			e.lane.post(wire.IDStop, uint64(a.number), nil)
 		}

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/internal/progress"
 	"github.com/weft/weft/internal/ticket"
+	"github.com/weft/weft/internal/timeline"
 	"github.com/weft/weft/uct"
 )
 
@@ -20,14 +24,13 @@ type Worker struct {
 	closed bool
 
 	tags      tagQueues
-	seq       uint64    // the age of the newest entry in any tag queue
 	lastHeard *Endpoint // by a blocking receive, and so likely to be again
 	spares    spares
 	handlers  handlerTable
 	notices   mailbox[Notice]
 	queues    map[*Queue]struct{}
 	listeners list.List[Listener]
-	stats     Stats
+	history   history
 
 	parent    *Worker // nil unless it is a scope
 	scopes    list.List[Worker]
@@ -40,6 +43,7 @@ type core struct {
 	// engine's lock guards all that can change in them, and in their listeners,
 	// endpoints, lanes, regions and requests.
 	engine progress.Engine
+	seq    uint64 // numbers requests and unexpected messages, in the order of their age
 	agenda
 	crew
 	root *Worker
@@ -60,6 +64,9 @@ type core struct {
 	attempts   list.List[attempt]   // handshakes with listeners
 	tunnels    sync.WaitGroup       // their goroutines for TLS
 	pulse      pulse
+
+	born     time.Time
+	timeline timeline.Timeline // dates seq
 
 	id  ticket.Token
 	cfg settings
@@ -82,8 +89,8 @@ func newWorker(cfg Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{core: &core{id: ticket.NewToken(), cfg: s, gates: make(map[ticket.Token]*gate)}}
-	w.root = w
+	w := &Worker{core: &core{id: ticket.NewToken(), cfg: s, born: time.Now(), gates: make(map[ticket.Token]*gate)}}
+	w.root, w.cfg.log = w, s.log.With(zap.Stringer("worker", workerAddr(w.id)))
 	if err := w.engine.Init(progress.Source{Poll: w.poll, Arm: w.arm, Settle: w.settle}); err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func (l *Lease) retire(whole []byte) {
 	retired.count.Add(1)
 	retired.bytes.Add(int64(len(whole)))
 	runtime.AddCleanup(l, func(whole []byte) {
-		memfd.Unmap(whole)
+		memfd.UnmapBlank(whole)
 		retired.count.Add(-1)
 		retired.bytes.Add(-int64(len(whole)))
 	}, whole)

@@ -47,6 +47,9 @@ func (p Params) withDefaults() Params {
 	if p.Memory == nil {
 		p.Memory = new(Domain)
 	}
+	if p.Fallback == nil {
+		p.Fallback = func(string) {}
+	}
 	if p.Logger == nil {
 		p.Logger = zap.NewNop()
 	}

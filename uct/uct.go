@@ -73,6 +73,11 @@ type Params struct {
 
 	// Logger is for what no endpoint can report, such as a failed handshake.
 	Logger *zap.Logger
+
+	// Fallback counts that the transport has had to take a slower way, as when memory cannot be
+	// registered. reason is a constant of the transport's, fit for a metric's label. Like an
+	// up-call, it is called only from within the owner's calls.
+	Fallback func(reason string)
 }
 
 // AcceptFunc takes ownership of a new endpoint and says where its events go.

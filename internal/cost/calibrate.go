@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/label"
 )
 
 const (
@@ -29,7 +30,10 @@ var (
 // a measurement in the background, and until that has ended, the machine is the nominal one.
 func Running() Machine {
 	calibrating.Do(func() {
-		go func() { measured.Store(new(measure(elapsed))) }() // pairs with the Load below
+		go func() {
+			label.Calibration.Take()
+			measured.Store(new(measure(elapsed))) // pairs with the Load below
+		}()
 	})
 	if m := measured.Load(); m != nil {
 		return *m

@@ -22,6 +22,9 @@ type Entry[T any] struct {
 // Queued reports whether e is in a queue.
 func (e *Entry[T]) Queued() bool { return e.seq != 0 }
 
+// Seq returns what e was pushed with.
+func (e *Entry[T]) Seq() uint64 { return e.seq }
+
 // Next returns the entry after e, or nil.
 func (e *Entry[T]) Next() *Entry[T] { return e.next }
 

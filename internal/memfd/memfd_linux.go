@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/footprint"
 )
 
 const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
@@ -42,6 +44,7 @@ func Create(size int, writable bool) (mem []byte, fd int, err error) {
 // descriptor, and no limit on files applies to it.
 func Anonymous(size int) ([]byte, error) {
 	mem, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
+	footprint.Mapped.Add(int64(len(mem)))
 	return mem, os.NewSyscallError("mmap", err)
 }
 
@@ -76,11 +79,18 @@ func mmap(fd, size int, writable bool) ([]byte, error) {
 		protection |= unix.PROT_WRITE
 	}
 	mem, err := unix.Mmap(fd, 0, size, protection, unix.MAP_SHARED)
+	footprint.Mapped.Add(int64(len(mem)))
 	return mem, os.NewSyscallError("mmap", err)
 }
 
 // Unmap releases what Create, Anonymous or Map returned.
-func Unmap(mem []byte) { _ = unix.Munmap(mem) } // cannot fail for a whole mapping
+func Unmap(mem []byte) {
+	footprint.Mapped.Add(-int64(len(mem)))
+	UnmapBlank(mem)
+}
+
+// UnmapBlank is Unmap after Blank.
+func UnmapBlank(mem []byte) { _ = unix.Munmap(mem) } // cannot fail for a whole mapping
 
 // CanBlank reports whether Blank is safe. Under strict accounting it could leave a hole.
 var CanBlank = sync.OnceValue(func() bool {
@@ -89,8 +99,9 @@ var CanBlank = sync.OnceValue(func() bool {
 })
 
 // Blank puts private zeros in the place of what Map returned, so that no access to it ever faults.
-// If a limit forbids that, mem stays as it is. Either way it is still to be unmapped.
+// If a limit forbids that, mem stays as it is. Either way UnmapBlank is to follow.
 func Blank(mem []byte) {
+	footprint.Mapped.Add(-int64(len(mem)))
 	_, _ = unix.MmapPtr(-1, 0, unsafe.Pointer(&mem[0]), uintptr(len(mem)), unix.PROT_READ|unix.PROT_WRITE,
 		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE|unix.MAP_FIXED)
 }

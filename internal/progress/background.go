@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/weft/weft/internal/label"
 )
 
 // tickEvery is how often the background goroutine checks that callers still poll.
@@ -43,6 +45,7 @@ func (e *Engine) AddWatcher(delta int) {
 }
 
 func (e *Engine) run() {
+	label.Progress.Take()
 	timer := time.NewTimer(tickEvery)
 	defer timer.Stop()
 	for {

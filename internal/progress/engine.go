@@ -54,6 +54,8 @@ type Engine struct {
 	pacer
 	background
 	watch ctxWatch
+
+	sleeps, wakeups uint64
 }
 
 // Init prepares a zero Engine. Nothing is polled before Start.
@@ -105,6 +107,9 @@ func (e *Engine) unlockSlow() {
 	e.release()
 }
 
+// Counts returns how often a leader has slept, and how often a parked waiter was woken by another goroutine.
+func (e *Engine) Counts() (sleeps, wakeups uint64) { return e.sleeps, e.wakeups }
+
 // Remind has Source.Settle called before the lock is next released.
 func (e *Engine) Remind() { e.stirred = true }
 
@@ -130,6 +135,7 @@ func (e *Engine) handOff() {
 	default:
 		if w := e.followers.Back(); w != nil && e.worthRelief(w) {
 			e.relief = w
+			e.wakeups++
 			e.unpark(w)
 		}
 		if e.dormant || e.relief == nil && e.watchers > 0 && e.spendRelief() {

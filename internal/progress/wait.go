@@ -31,6 +31,7 @@ func (e *Engine) Signal(w *Waiter) {
 
 func (e *Engine) rouse(w *Waiter) {
 	e.yield = true
+	e.wakeups++
 	if w == e.sleeper {
 		e.parker.wake()
 	} else {
@@ -110,6 +111,7 @@ func (e *Engine) rest(ctx context.Context, w *Waiter) {
 	}
 	e.watch.set(ctx)
 	e.sleeper, w.parked = w, true
+	e.sleeps++
 	e.release()
 	e.parker.sleep()
 	e.Lock()

@@ -11,6 +11,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/weft/weft/internal/label"
 )
 
 // maxBytes bounds what a peer may send in one handshake. Chains of certificates take a few KiB.
@@ -34,6 +36,7 @@ func Start(running *sync.WaitGroup, wrap func(net.Conn, *tls.Config) *tls.Conn, 
 	ctx, cancel := context.WithCancel(context.Background())
 	t := &Tunnel{send: send, ended: ctx.Done(), cancel: cancel, fed: make(chan struct{}, 1)}
 	running.Go(func() {
+		label.Handshake.Take()
 		defer cancel()
 		tc := wrap(conn{t}, config)
 		if err := tc.HandshakeContext(ctx); err != nil {

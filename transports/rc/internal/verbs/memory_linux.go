@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync"
 	"unsafe"
+
+	"github.com/weft/weft/internal/footprint"
 )
 
 // PD is a protection domain: its queue pairs reach only its memory.
@@ -29,6 +31,7 @@ type MR struct {
 	LocalKey, RemoteKey uint32
 
 	handle uintptr
+	size   int64
 	pinner runtime.Pinner
 }
 
@@ -38,7 +41,7 @@ var registered sync.Map
 
 // Register locks b, which is not empty, in memory until Close.
 func (p *PD) Register(b []byte, access Access) (*MR, error) {
-	m := new(MR)
+	m := &MR{size: int64(len(b))}
 	m.pinner.Pin(&b[0])
 	var err error
 	if m.handle, err = regMR.create(p.handle, uintptr(Address(b)), uintptr(len(b)), uintptr(access)); err != nil {
@@ -48,6 +51,7 @@ func (p *PD) Register(b []byte, access Access) (*MR, error) {
 	keys := at[memoryRegion](m.handle)
 	m.LocalKey, m.RemoteKey = keys.lkey, keys.rkey
 	registered.Store(m, nil)
+	footprint.Pinned.Add(m.size)
 	return m, nil
 }
 
@@ -58,6 +62,7 @@ func (m *MR) Close() error {
 	}
 	m.pinner.Unpin()
 	registered.Delete(m)
+	footprint.Pinned.Add(-m.size)
 	return nil
 }
 
