@@ -135,15 +135,17 @@ func TestACrowdIsCutDownAndTheStuckComeFirst(t *testing.T) {
 	var last *ucp.Endpoint
 	for range maxEndpoints + 10 {
 		_, last = connect(t, other, l)
-		last.StartRecv(ucp.Any(), nil)
+		last.StartRecv(ucp.Match{Tag: 1}, nil)
 		last.StartRecv(ucp.Any(), nil)
 	}
-	last.StartSend(7, []byte("stuck"))
+	for range 50 {
+		last.StartSend(7, []byte("stuck"))
+	}
 
 	p, addr := get(t, w, ""), last.Peer().Addr.String()
 	require.Len(t, p.all("summary"), maxEndpoints)
 	assert.Contains(t, p.all("summary")[0], addr)
-	assert.Contains(t, p.all("tr")[1], "send 7 5 B "+addr)
+	assert.Contains(t, p.all("tr")[1], "send and 49 younger 7 5 B "+addr)
 	assert.Contains(t, p.all("p"), "10 more are not shown. Filter by peer to see them.")
 	assert.Contains(t, p.all("p"), "21 more are not shown. Filter by peer to see them.")
 	assert.Len(t, get(t, w, addr).all("summary"), 1)

@@ -74,7 +74,7 @@ func (v *view) add(s ucp.Snapshot, scope string) {
 	for _, addr := range s.Listeners {
 		v.Listeners = append(v.Listeners, addr.String())
 	}
-	for _, w := range s.Waiting {
+	for _, w := range fold(s.Waiting) {
 		v.Waiting = append(v.Waiting, waiting{w, nil, scope})
 	}
 	for _, snapshot := range s.Endpoints {
@@ -86,13 +86,25 @@ func (v *view) add(s ucp.Snapshot, scope string) {
 			continue
 		}
 		v.Endpoints = append(v.Endpoints, e)
-		for _, w := range e.Waiting {
+		for _, w := range fold(e.Waiting) {
 			v.Waiting = append(v.Waiting, waiting{w, e, scope})
 		}
 	}
 	for k, child := range s.Scopes {
 		v.add(child, strings.TrimPrefix(fmt.Sprint(scope, ".", k+1), "."))
 	}
+}
+
+// fold lets the oldest of a run of like operations stand for the rest.
+func fold(all []ucp.Waiting) (folded []ucp.Waiting) {
+	for k, w := range all {
+		if p := all[max(k-1, 0)]; k > 0 && p.Op == w.Op && p.On == w.On && p.Size == w.Size && formatMatch(p.Match) == formatMatch(w.Match) {
+			folded[len(folded)-1].More += 1 + w.More
+		} else {
+			folded = append(folded, w)
+		}
+	}
+	return folded
 }
 
 // concern is 0 for an operation that waits as a matter of course, and otherwise 1.
