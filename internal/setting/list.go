@@ -17,7 +17,7 @@ var (
 	Transports = declare(Setting{Name: "WEFT_TRANSPORTS", Field: "Allow", Default: "all",
 		Meaning: "transports that may carry data"}, func(text string) (Filter, error) { return ParseTransports(text, builtIn) })
 	Devices = declare(Setting{Name: "WEFT_DEVICES", Field: "Devices", Default: "all",
-		Meaning: "network devices and RDMA ports that may"}, ParseFilter)
+		Meaning: "devices and ports that may carry data"}, ParseFilter)
 	Rendezvous = declare(Setting{Name: "WEFT_RNDV_THRESH", Field: "RendezvousThreshold", Default: "by cost",
 		Meaning: "size from which a send waits for its receive"}, parseThreshold)
 	Logger = declare(Setting{Name: "WEFT_LOG_LEVEL", Field: "Logger", Default: "silent",

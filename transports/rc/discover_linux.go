@@ -10,6 +10,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/weft/weft/internal/cure"
+	"github.com/weft/weft/internal/inventory"
 	"github.com/weft/weft/transports/rc/internal/verbs"
 	"github.com/weft/weft/uct"
 )
@@ -26,16 +28,16 @@ type port struct {
 // discover opens the devices that have a usable port. If there is none, its error
 // says what is wrong with each.
 func (i *iface) discover() error {
-	opened, reasons, err := verbs.OpenDevices()
+	opened, unusable, err := verbs.OpenDevices()
 	if err != nil {
 		return err
 	}
 	for _, v := range opened {
 		d := &device{Device: v, iface: i}
-		ports, unusable := d.usablePorts()
-		if reasons = append(reasons, unusable...); len(ports) > 0 {
+		ports, others := d.usablePorts()
+		if unusable = append(unusable, others...); len(ports) > 0 {
 			if err := d.prepare(); err != nil {
-				reasons, ports = append(reasons, fmt.Errorf("%s: %w", d.Name, err)), nil
+				unusable, ports = append(unusable, inventory.Device{Name: d.Name, Err: err}), nil
 			}
 		}
 		if len(ports) == 0 {
@@ -44,22 +46,32 @@ func (i *iface) discover() error {
 		}
 		i.devices, i.ports = append(i.devices, d), append(i.ports, ports...)
 	}
-	if len(i.ports) == 0 {
-		return inOneLine("this machine has no RDMA device", reasons)
-	}
-	for _, reason := range reasons {
-		i.params.Logger.Info("RDMA port passed over", zap.Error(reason))
-	}
 	slices.SortStableFunc(i.ports, func(a, b *port) int { return cmp.Compare(b.cost().Bandwidth, a.cost().Bandwidth) })
-	return nil
+	inventory.Report(i.params.Logger, zap.InfoLevel, name, func() (found []inventory.Device) {
+		for _, p := range i.ports {
+			found = append(found, p.describe())
+		}
+		return append(found, unusable...)
+	})
+	switch {
+	case len(i.ports) > 0:
+		return nil
+	case len(unusable) == 0:
+		return noDevice()
+	}
+	var reasons reasonList
+	for _, d := range unusable {
+		reasons = append(reasons, fmt.Errorf("%s: %w", d.Name, d.Err))
+	}
+	return reasons
 }
 
-func (d *device) usablePorts() (ports []*port, unusable []error) {
+func (d *device) usablePorts() (ports []*port, unusable []inventory.Device) {
 	for k := range d.Attr.Ports {
 		p := &port{device: d, name: fmt.Sprintf("%s:%d", d.Name, k+1), number: k + 1}
 		d.iface.portNames = append(d.iface.portNames, p.name)
 		if err := p.check(); err != nil {
-			unusable = append(unusable, fmt.Errorf("%s: %w", p.name, err))
+			unusable = append(unusable, inventory.Device{Name: p.name, Err: err})
 		} else {
 			ports = append(ports, p)
 		}
@@ -70,11 +82,12 @@ func (d *device) usablePorts() (ports []*port, unusable []error) {
 func (p *port) check() error {
 	i := p.device.iface
 	if !i.params.UseDevice(p.name) {
-		return errors.New("not among the allowed devices")
+		return inventory.ErrExcluded
 	}
 	_, err := p.survey()
 	if err == nil && i.settings.pkeyIndex >= int(p.attr.PKeys) {
-		return fmt.Errorf("WEFT_RC_PKEY_INDEX is %d, and the port has %d partition keys", i.settings.pkeyIndex, p.attr.PKeys)
+		return cure.With(fmt.Errorf("WEFT_RC_PKEY_INDEX is %d, and the port has %d partition keys", i.settings.pkeyIndex, p.attr.PKeys),
+			"lower it, or unset it")
 	}
 	return err
 }
@@ -88,7 +101,7 @@ func (p *port) survey() ([]verbs.GIDEntry, error) {
 		return nil, err
 	}
 	if attr.State != verbs.PortActive {
-		return nil, errors.New("the port is down")
+		return nil, notActive(attr.State)
 	}
 	p.attr, p.attr.MTU = attr, s.capMTU(attr.MTU)
 	gids, err := d.GIDs(int(attr.GIDs) * int(d.Attr.Ports))
@@ -102,9 +115,9 @@ func (p *port) survey() ([]verbs.GIDEntry, error) {
 	case len(gids) > 0:
 		return gids, nil
 	case s.gidIndex != auto:
-		return nil, fmt.Errorf("the port has no GID at WEFT_RC_GID_INDEX=%d", s.gidIndex)
+		return nil, cure.With(fmt.Errorf("the port has no GID at WEFT_RC_GID_INDEX=%d", s.gidIndex), "unset it, and the GID is chosen by route")
 	}
-	return nil, errors.New("the port has no GID")
+	return nil, cure.With(errors.New("the port has no GID"), "give its network device an IP address, in this network namespace")
 }
 
 // cost is p's line. The times are typical of a message through one switch; the
@@ -119,14 +132,6 @@ func (p *port) cost() uct.Cost {
 	}
 	c.Bandwidth *= float64(p.attr.MTU.Bytes()) / float64(p.attr.MTU.Bytes()+headers)
 	return c
-}
-
-// inOneLine wraps all the reasons, or says otherwise if there are none.
-func inOneLine(otherwise string, reasons []error) error {
-	if len(reasons) == 0 {
-		return errors.New(otherwise)
-	}
-	return reasonList(reasons)
 }
 
 type reasonList []error

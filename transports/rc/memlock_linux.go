@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/cure"
 	"github.com/weft/weft/transports/rc/internal/verbs"
 )
 
@@ -30,7 +31,8 @@ func blameLimit(err error, size int) error {
 	if limit == math.MaxInt || !errors.Is(err, unix.ENOMEM) && (limit > 0 || !errors.Is(err, unix.EPERM)) {
 		return err
 	}
-	return fmt.Errorf("%d KiB more must be locked, and the memlock limit (ulimit -l) is %d KiB in all: %w", (size+1023)>>10, limit>>10, err)
+	return cure.With(fmt.Errorf("%d KiB more must be locked, and the memlock limit (ulimit -l) is %d KiB in all: %w", (size+1023)>>10, limit>>10, err),
+		"raise it: ulimit -l unlimited (systemd: LimitMEMLOCK=infinity; Docker: --ulimit memlock=-1)")
 }
 
 func register(pd *verbs.PD, b []byte, access verbs.Access) (*verbs.MR, error) {

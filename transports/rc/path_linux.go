@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/weft/weft/internal/cure"
 	"github.com/weft/weft/transports/rc/internal/verbs"
 )
 
@@ -155,7 +156,8 @@ func (i *iface) pathsTo(addr []byte) (token, []path, error) {
 		gids, err := p.survey()
 		if err == nil {
 			origins = append(origins, origin{p, gids})
-			err = fmt.Errorf("no GID of it is on a route to any of the peer's, %v", a.sites)
+			err = cure.With(fmt.Errorf("no GID of it is on a route to any of the peer's, %v", a.sites),
+				"give the two ports addresses with a route between them, or set WEFT_RC_GID_INDEX")
 		}
 		reasons = append(reasons, fmt.Errorf("%s: %w", p.name, err))
 	}

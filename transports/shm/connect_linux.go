@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/cure"
 	"github.com/weft/weft/internal/memfd"
 	"github.com/weft/weft/uct"
 )
@@ -67,20 +68,24 @@ func (i *iface) dialDoor(a address) (int, error) {
 
 // explainAbsence says why a's door was not reached. err is nil if there was no way to try.
 func explainAbsence(a address, elsewhere bool, err error) error {
+	share := "set " + dirVariable + " at both ends to a directory that they share"
 	switch {
 	case elsewhere && a.unfiled != 0:
-		return fmt.Errorf("the peer is in another network namespace, and cannot listen in its %s: %w", dirVariable, a.unfiled)
+		return cure.With(fmt.Errorf("the peer is in another network namespace, and cannot listen in its %s: %w", dirVariable, a.unfiled),
+			"let the peer make files in that directory")
 	case err == nil:
-		return fmt.Errorf("the peer is in another network namespace, and %s is not set", dirVariable)
+		return cure.With(fmt.Errorf("the peer is in another network namespace, and %s is not set", dirVariable), share)
 	case errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ENOENT):
-		return fmt.Errorf("the peer is gone, or in another network namespace and shares no %s: %w", dirVariable, err)
+		return cure.With(fmt.Errorf("the peer is gone, or in another network namespace and shares no %s: %w", dirVariable, err), share)
 	}
 	return err
 }
 
 func (i *iface) offerSegment(socket int, to address) (*endpoint, error) {
 	seg, fd, err := memfd.Create(segmentSize, true)
-	if err != nil {
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOSYS) {
+		return nil, cure.With(err, "allow memfd_create in the sandbox")
+	} else if err != nil {
 		return nil, err
 	}
 	defer discard(fd)

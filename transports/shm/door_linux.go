@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/cure"
 	"github.com/weft/weft/uct"
 )
 
@@ -59,7 +60,7 @@ func (d *door) listen() error {
 	if shortage(err) {
 		return err
 	} else if err != nil { // a sandbox forbids it
-		return fmt.Errorf("no Unix socket: %w: %w", err, errors.ErrUnsupported)
+		return cure.With(fmt.Errorf("no Unix socket: %w: %w", err, errors.ErrUnsupported), "allow Unix sockets in the sandbox")
 	}
 	d.listeners, d.address.network = append(d.listeners, fd), networkOf(fd)
 	if dir := d.iface.dir; dir.set() {

@@ -3,12 +3,12 @@ package shm
 import (
 	"fmt"
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/limit"
+	"github.com/weft/weft/internal/peermem"
 	"github.com/weft/weft/internal/ring"
 	"github.com/weft/weft/uct"
 )
@@ -37,15 +37,8 @@ func (m *peerMemory) Readable() bool {
 }
 
 func (m *peerMemory) Read(dst []byte, address, witness uint64) (word uint64, ok bool) {
-	const wordSize = 8
-	local := [...]unix.Iovec{{Base: &dst[0]}, {Base: (*byte)(unsafe.Pointer(&word))}}
-	local[0].SetLen(len(dst))
-	local[1].SetLen(wordSize)
-	remote := [...]unix.RemoteIovec{{Base: uintptr(address), Len: len(dst)}, {Base: uintptr(witness), Len: wordSize}}
-	// It is as brief as a copy, so the scheduler is not told.
-	n, _, errno := unix.RawSyscall6(unix.SYS_PROCESS_VM_READV, uintptr(m.pid),
-		uintptr(unsafe.Pointer(&local)), uintptr(len(local)), uintptr(unsafe.Pointer(&remote)), uintptr(len(remote)), 0)
-	return word, errno == 0 && int(n) == len(dst)+wordSize
+	word, errno := peermem.Read(m.pid, dst, address, witness)
+	return word, errno == 0
 }
 
 func (e *endpoint) zcopyPays(size int) bool {

@@ -9,7 +9,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/weft/weft/internal/cure"
 	"github.com/weft/weft/internal/host"
+	"github.com/weft/weft/internal/setting"
 )
 
 // maxCandidates bounds the socket addresses in an address.
@@ -67,7 +69,8 @@ func parseReachable(b []byte) (address, error) {
 		return address{}, err
 	}
 	if len(a.candidates) == 0 {
-		return address{}, errors.New("tcp: the peer listens on no device that it allows")
+		return address{}, cure.With(errors.New("tcp: the peer listens on no device that it allows"),
+			"have it listen on a device that its "+setting.Devices.Name+" allows")
 	}
 	all := a.candidates
 	if a.candidates = inOwnZones(all); len(a.candidates) == 0 {
@@ -76,7 +79,8 @@ func parseReachable(b []byte) (address, error) {
 	if a.host.Foreign() {
 		a.candidates = slices.DeleteFunc(a.candidates, func(c netip.AddrPort) bool { return c.Addr().IsLoopback() })
 		if len(a.candidates) == 0 {
-			return address{}, fmt.Errorf("tcp: the peer is on another host, and listens only at %s", all)
+			return address{}, cure.With(fmt.Errorf("tcp: the peer is on another host, and listens only at %s", all),
+				"have it listen at an address that other hosts reach")
 		}
 	}
 	return a, nil

@@ -33,11 +33,17 @@ func linkBetween(local, remote netip.Addr) (device string, bandwidth float64) {
 	if device = deviceOf(local); withinHost(local, remote) {
 		return device, maxBandwidth
 	}
+	bandwidth, _ = linkBandwidth(device)
+	return device, bandwidth
+}
+
+// linkBandwidth is what a connection that leaves the host gets of a device.
+func linkBandwidth(device string) (bandwidth float64, known bool) {
 	speed, known := linkSpeed(device)
 	if !known {
 		speed = usualSpeed
 	}
-	return device, min(speed*efficiency, maxBandwidth)
+	return min(speed*efficiency, maxBandwidth), known
 }
 
 // rails has a rail, or several connections, for each device on a route to the peer. An

@@ -13,7 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/weft/weft/am"
+	"github.com/weft/weft/internal/inventory"
 	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/internal/setting"
 	"github.com/weft/weft/internal/soft"
@@ -28,6 +31,8 @@ const (
 	maxFrame  = 1 << 20  // payload of any; it bounds what a cancel copies, and a quarter of it costs 9% of the bandwidth
 	maxIov    = 16
 )
+
+var nominalCost = uct.Cost{Latency: 5 * time.Microsecond, Overhead: 5 * time.Microsecond, Bandwidth: maxBandwidth}
 
 // Transport returns the TCP transport.
 func Transport() uct.Transport {
@@ -67,9 +72,10 @@ func open(p uct.Params, newDriver func(*iface) (driver, error)) (uct.IfaceOps, e
 		AM:      uct.Limits{Short: maxCopied, Bcopy: maxCopied, Zcopy: maxFrame},
 		MaxIov:  maxIov,
 		TLS:     true,
-		Cost:    uct.Cost{Latency: 5 * time.Microsecond, Overhead: 5 * time.Microsecond, Bandwidth: maxBandwidth},
+		Cost:    nominalCost,
 		Devices: deviceNames(),
 	}, maxSmall-soft.HeadSize, p.Memory)
+	inventory.Report(p.Logger, zap.DebugLevel, name, i.inventory)
 	attr := i.soft.Attr()
 	attr.Tag = uct.Limits{}
 	return uct.IfaceOps{

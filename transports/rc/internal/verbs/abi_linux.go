@@ -274,6 +274,7 @@ const (
 	AccessDenied    Status = 10 // IBV_WC_REM_ACCESS_ERR
 	RetriesExceeded Status = 12 // IBV_WC_RETRY_EXC_ERR
 
+	PortInit      = 2 // IBV_PORT_INIT
 	PortActive    = 4 // IBV_PORT_ACTIVE
 	Ethernet      = 2 // IBV_LINK_LAYER_ETHERNET
 	NeedsGRH      = 1 // IBV_QPF_GRH_REQUIRED

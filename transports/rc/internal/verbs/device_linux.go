@@ -2,11 +2,13 @@ package verbs
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/cure"
+	"github.com/weft/weft/internal/inventory"
 )
 
 // Device is an open RDMA device.
@@ -29,7 +31,7 @@ type Calls struct {
 }
 
 // OpenDevices opens the devices. refused says why it could not open the others.
-func OpenDevices() (devices []*Device, refused []error, err error) {
+func OpenDevices() (devices []*Device, refused []inventory.Device, err error) {
 	if err := load(); err != nil {
 		return nil, nil, err
 	}
@@ -44,7 +46,7 @@ func OpenDevices() (devices []*Device, refused []error, err error) {
 	for _, listed := range unsafe.Slice(at[uintptr](list), count) {
 		d := &Device{Name: unix.ByteSliceToString(at[device](listed).name[:])}
 		if err := d.open(listed); err != nil {
-			refused = append(refused, fmt.Errorf("%s: %w", d.Name, err))
+			refused = append(refused, inventory.Device{Name: d.Name, Err: err})
 			_ = d.Close() // err matters more
 		} else {
 			devices = append(devices, d)
@@ -57,7 +59,9 @@ func (d *Device) open(listed uintptr) (err error) {
 	if at[device](listed).transport != transportIB {
 		return errors.New("it is neither InfiniBand nor RoCE")
 	}
-	if d.handle, err = openDevice.create(listed); err != nil {
+	if d.handle, err = openDevice.create(listed); errors.Is(err, os.ErrPermission) || errors.Is(err, os.ErrNotExist) {
+		return cure.With(err, "let this user read and write /dev/infiniband/uverbs* (Docker: --device /dev/infiniband)")
+	} else if err != nil {
 		return err
 	}
 	d.context = at[context](d.handle)

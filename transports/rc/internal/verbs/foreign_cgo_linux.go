@@ -38,6 +38,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/cure"
 )
 
 func cString(s string) *C.char { return (*C.char)(unsafe.Pointer(&append([]byte(s), 0)[0])) }
@@ -46,7 +48,8 @@ func openLibrary(name string) (symbol func(string) uintptr, err error) {
 	var reason [256]byte
 	library := C.weft_open(cString(name), (*C.char)(unsafe.Pointer(&reason[0])), C.size_t(len(reason)))
 	if library == 0 {
-		return nil, errors.New(unix.ByteSliceToString(reason[:]))
+		return nil, cure.With(errors.New(unix.ByteSliceToString(reason[:])),
+			"install rdma-core (Debian: libibverbs1 and ibverbs-providers; Red Hat: libibverbs)")
 	}
 	return func(name string) uintptr { return uintptr(C.weft_symbol(library, cString(name))) }, nil
 }

@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/cure"
 )
 
 // function is one of the library's.
@@ -74,7 +76,7 @@ func loadFrom(library string) error {
 	for _, f := range functions {
 		address := symbol(f.name)
 		if address == 0 {
-			return fmt.Errorf("%s lacks %s: rdma-core 32 or later is needed", library, f.name)
+			return cure.With(fmt.Errorf("%s lacks %s: rdma-core 32 or later is needed", library, f.name), "upgrade rdma-core")
 		}
 		f.address = address
 	}
