@@ -4,8 +4,12 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/ucp"
 )
 
 var infoVM = flag.Bool("rdma-vm", false, "boot the RDMA VM for the test of weft info that needs devices")
@@ -24,12 +30,32 @@ func TestInfoWithoutLibibverbs(t *testing.T) {
 	infoAssertSkip(t, infoJSON(t, 0).PassedOver, "rc", "^cannot load libibverbs: ", "install rdma-core")
 }
 
+// As a listener, this program prints its ticket, and succeeds if its one peer closes cleanly.
+func init() {
+	if os.Getenv("INFO_TEST_LISTENER") == "" {
+		return
+	}
+	w := must(ucp.NewWorker(ucp.Config{}))
+	l := must(w.ListenByTicket())
+	fmt.Println(l.Ticket())
+	os.Stdout.Close()
+	e := must(l.Accept(context.Background()))
+	if <-e.Done(); !errors.Is(e.Err(), ucp.ErrPeerClosed) {
+		log.Fatal(e.Err())
+	}
+	if err := w.Close(); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(0)
+}
+
 // infoInVM prints a report for each situation. Neither the memlock limit nor Yama binds root.
 const infoInVM = `
 install "$1" /run/weft
 info() { "$@" /run/weft info --json; }
 nobody="setpriv --reuid 65534 --regid 65534 --clear-groups"
 
+chmod 600 /dev/infiniband/uverbs*
 info $nobody
 chmod 666 /dev/infiniband/uverbs*
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
@@ -39,11 +65,9 @@ ip link add spare0 type veth peer name spare1
 rdma link add down0 type rxe netdev spare0
 export WEFT_TRANSPORTS=^shm
 mkfifo /run/ticket
-WEFT_DEVICES=lo,rxe1 /run/weft rdmod --listen 127.0.0.1:0 --control 127.0.0.1:7000 >/run/ticket &
-read -r _ </run/ticket
-WEFT_DEVICES=^rxe1 /run/weft info --json 127.0.0.1:7000
-kill $!
-wait
+INFO_TEST_LISTENER=1 WEFT_DEVICES=lo,rxe1 "$2" >/run/ticket &
+WEFT_DEVICES=^rxe1 /run/weft info --json --ticket-file /run/ticket
+wait $!
 
 mount -t tmpfs none /dev/infiniband
 info
@@ -56,7 +80,7 @@ func TestInfoOnRDMADevices(t *testing.T) {
 		t.Skip("boots the RDMA VM, given -rdma-vm: run tests/rdma")
 	}
 	infoSetenv(t, "WEFT_DEVICES=")
-	cmd := exec.CommandContext(t.Context(), "../../tests/rdma-vm", "bash", "-ec", infoInVM, "bash", binary)
+	cmd := exec.CommandContext(t.Context(), "../../tests/rdma-vm", "bash", "-ec", infoInVM, "bash", binary, must(os.Executable()))
 	cmd.Stderr = os.Stderr
 	output, err := cmd.Output()
 	require.NoError(t, err, "%s", output)
@@ -75,7 +99,7 @@ func TestInfoOnRDMADevices(t *testing.T) {
 	r = next()
 	rc := infoFindTransport(t, r, "rc")
 	require.Len(t, rc.Devices, 1)
-	assert.Equal(t, infoDevice{"rxe0:1", rc.Cost, "Soft-RoCE, 10 Gb/s, MTU 4096, inline 220 B"}, rc.Devices[0])
+	assert.Equal(t, infoDevice{"rxe0:1", rc.Cost, "Soft-RoCE, 10 Gb/s, MTU 4096, inline 220 B, not atomic with the CPU"}, rc.Devices[0])
 	assert.Equal(t, []string{"rc"}, r.Peer.Plan[0].Transports)
 	assert.Equal(t, infoFind(t, r.Peer.Plan, func(route infoRoute) bool { return route.Op == "atomic" }).Protocol, string(rc.Atomics))
 	for _, skips := range [][]infoSkip{r.PassedOver, r.Peer.PassedOver} {

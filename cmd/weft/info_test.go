@@ -84,7 +84,8 @@ func TestInfoShowsWhatEachTransportSaysOfItself(t *testing.T) {
 		attr, row := ops.Query(), infoFindTransport(t, r, transport.Name)
 		require.NoError(t, ops.Close())
 		for k, l := range []infoLimits{row.AM, row.Put, row.Get, row.Tag} {
-			assert.Equal(t, []uct.Limits{attr.AM, attr.Put, attr.Get, attr.Tag}[k], uct.Limits{Short: l.Short, Bcopy: l.Bcopy, Zcopy: l.Zcopy})
+			shown := uct.Limits{Short: l.Short, Bcopy: l.Bcopy, Zcopy: l.Zcopy}
+			assert.Equal(t, []uct.Limits{attr.AM, attr.Put, attr.Get, attr.Tag}[k], shown)
 		}
 		assert.Equal(t, infoCost{int64(attr.Cost.Latency), int64(attr.Cost.Overhead), attr.Cost.Bandwidth}, row.Cost)
 	}

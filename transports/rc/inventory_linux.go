@@ -21,6 +21,9 @@ func (p *port) describe() inventory.Device {
 		link = "RoCE"
 	}
 	detail := fmt.Sprintf("%s, %.4g Gb/s, MTU %d, inline %d B", link, p.attr.Bandwidth()*8/1e9, p.attr.MTU.Bytes(), d.inline)
+	if d.Attr.Atomics != verbs.GlobalAtomics {
+		detail += ", not atomic with the CPU"
+	}
 	if limit := lockLimit(); limit != math.MaxInt {
 		detail += fmt.Sprintf(", memlock %d KiB", limit>>10)
 	}
