@@ -1,0 +1,95 @@
+package main
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	traceNeither  = "neither waiting for a CPU nor losing packets"
+	traceEveryTen = "numgen inc mod 10 == 0"
+)
+
+// Wherever a verdict must not name the CPU, the target is lightly loaded and has a real-time policy.
+
+func TestTraceFindsPacketsDroppedOnTheWay(t *testing.T) {
+	l := traceNewLink(t, traceRealTime, nil)
+	l.dial()
+	l.far.drop(t, "input", traceEveryTen)
+	sender, receiver := traceStart(t, l.sender.pid()), traceStart(t, l.receiver.pid(), "--json")
+	l.sender.order("stream 1s")
+
+	report := sender.interrupt()
+	assert.Equal(t, []string{"losing packets to 192.0.2.2"}, traceVerdict(t, report))
+	assert.Regexp(t, `(?m)^192\.0\.2\.2:7000 +\d+ +([\d.]+ [µm]s +){3}[1-9]\d+ +[1-9]\d* `, report, "round trips, sent and resent")
+
+	verdict := traceVerdict(t, receiver.interrupt())
+	assert.Contains(t, verdict, "losing packets from 192.0.2.1")
+	assert.NotContains(t, verdict, "losing packets to 192.0.2.1")
+}
+
+func TestTraceFindsPacketsDroppedBeforeTheyLeave(t *testing.T) {
+	l := traceNewLink(t, traceRealTime, nil)
+	l.dial()
+	l.near.drop(t, "output", traceEveryTen)
+	run := traceStart(t, l.sender.pid())
+	l.sender.order("stream 1s")
+
+	report := run.interrupt()
+	assert.Equal(t, []string{"losing packets to 192.0.2.2"}, traceVerdict(t, report))
+	assert.Contains(t, report, "this host's own firewall or queue dropped")
+}
+
+func TestTraceFindsABusyLoopOnTheReceiversCore(t *testing.T) {
+	core := traceOneCore(t)
+	l := traceNewLink(t, nil, core)
+	l.dial()
+	busy := traceSpawn(t, slices.Concat(core, []string{"bash", "-c", "read -r; echo done; while ((SECONDS < 60)); do :; done"})...)
+	busy.order("spin")
+	run := traceStart(t, l.receiver.pid())
+	l.sender.order("ping 1s")
+
+	report := run.interrupt()
+	assert.Equal(t, []string{"waiting for a CPU"}, traceVerdict(t, report))
+	assert.Regexp(t, `(?m)^wait for a CPU +after waking +after preemption or yield$`, report)
+	assert.Regexp(t, `(?m)^under \d+ ms .*[1-9]\d* #`, report)
+}
+
+// Meanwhile a neighbour with the very same addresses, in namespaces of its own, loses packets.
+func TestTraceFindsNeitherAndNothingOfANeighbour(t *testing.T) {
+	l, neighbour := traceNewLink(t, traceRealTime, nil), traceNewLink(t, nil, nil)
+	for _, h := range []traceHost{l.near, neighbour.near} {
+		h.feed(t, "40000 40003", "tee", "/proc/sys/net/ipv4/ip_local_port_range")
+	}
+	run := traceStart(t, l.sender.pid(), "--json")
+	neighbour.dial()
+	neighbour.far.drop(t, "input", traceEveryTen)
+	l.dial()
+	neighbour.sender.order("stream 500ms")
+	l.sender.order("stream 1s")
+
+	report := run.interrupt()
+	assert.Equal(t, []string{traceNeither}, traceVerdict(t, report))
+	r := traceDecode(t, report)
+	assert.Equal(t, "sender", r.Name)
+	assert.Zero(t, r.Unrecorded)
+	assert.GreaterOrEqual(t, r.Woken.Count, uint64(200), "it slept before each message")
+	assert.Positive(t, r.Running)
+
+	require.NotEmpty(t, r.Connections)
+	var sent uint64
+	for _, c := range r.Connections {
+		sent += c.Sent
+		assert.Equal(t, "192.0.2.1", c.Local.Addr().String())
+		assert.Equal(t, "192.0.2.2", c.Remote.Addr().String())
+		assert.Equal(t, c.Spurious, c.Retransmitted)
+		assert.Equal(t, []string{"SYN_SENT", "ESTABLISHED"}, traceEach(c.Changes[:2], func(c traceJSONChange) string { return c.To }))
+		assert.Positive(t, c.MinRTT)
+		assert.LessOrEqual(t, c.MinRTT, c.MeanRTT)
+		assert.LessOrEqual(t, c.MeanRTT, c.MaxRTT)
+	}
+	assert.InDelta(t, 200, sent, 50, "the neighbour sent 100 more")
+}
