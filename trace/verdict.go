@@ -13,7 +13,7 @@ const (
 	slowWakeup       = 500 * time.Microsecond // a bound of the histogram
 	minDelay         = 20 * time.Millisecond
 	delayOfElapsed   = 0.02
-	delayOfDemand    = 0.1
+	delayOfDemand    = 0.25
 	minLosses        = 3
 	lostOfSent       = 0.001
 	disorderOfIntake = 0.01
