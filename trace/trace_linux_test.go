@@ -4,14 +4,17 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"strconv"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/weft/weft/internal/leaktest"
 )
@@ -45,6 +48,38 @@ func TestExitLeavesTheReport(t *testing.T) {
 	require.ErrorIs(t, err, syscall.ESRCH, "before it is reaped")
 	require.NoError(t, c.Wait())
 	assert.Equal(t, r.Woken.Count, reportOf(t, tracer).Woken.Count)
+}
+
+// forkAs makes a process with a given id, which exits at once.
+//
+//go:norace
+//go:nosplit
+func forkAs(pid *int32) syscall.Errno {
+	args := struct{ flags, pidfd, childTID, parentTID, exitSignal, stack, stackSize, tls, setTID, setTIDSize uint64 }{
+		exitSignal: uint64(unix.SIGCHLD), setTID: uint64(uintptr(unsafe.Pointer(pid))), setTIDSize: 1,
+	}
+	child, _, errno := syscall.RawSyscall(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&args)), unsafe.Sizeof(args), 0)
+	if errno == 0 && child == 0 {
+		_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, 0, 0, 0)
+	}
+	return errno
+}
+
+func TestHeirOfTheIDIsNotRecorded(t *testing.T) {
+	c := spawn(t, exec.Command("sh", "-c", "echo ready; exec cat"))
+	tracer := attachTo(t, c.Process.Pid)
+	require.NoError(t, c.in.Close())
+	require.NoError(t, c.Wait())
+	before := reportOf(t, tracer)
+
+	pid := int32(c.Process.Pid)
+	errno := forkAs(&pid)
+	if errno == unix.EPERM || errno == unix.ENOSYS {
+		lacks(t, errno)
+	}
+	require.Zero(t, errno)
+	must(unix.Wait4(int(pid), nil, 0, nil))
+	assert.Equal(t, before.Woken, reportOf(t, tracer).Woken)
 }
 
 func TestNoSuchProcess(t *testing.T) {

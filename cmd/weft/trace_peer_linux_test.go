@@ -54,6 +54,8 @@ func (p *tracePeer) obey(verb, object string) (err error) {
 		go traceServe(must(must(ucp.NewWorker(ucp.Config{})).Listen(object)))
 	case "dial":
 		p.endpoint, err = must(ucp.NewWorker(ucp.Config{})).Dial(ctx, object)
+	case "send":
+		err = p.endpoint.Send(ctx, traceStreamed, []byte(object))
 	case "stream": // lightly, with as many messages as that time has room for
 		const pause = 5 * time.Millisecond
 		for n := must(time.ParseDuration(object)) / pause; n > 0 && err == nil; n-- {

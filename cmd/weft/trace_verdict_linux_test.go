@@ -1,8 +1,11 @@
 package main
 
 import (
+	"os"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,6 +44,34 @@ func TestTraceFindsPacketsDroppedBeforeTheyLeave(t *testing.T) {
 	report := run.interrupt()
 	assert.Equal(t, []string{"losing packets to 192.0.2.2"}, traceVerdict(t, report))
 	assert.Contains(t, report, "this host's own firewall or queue dropped")
+}
+
+// Every message arrives, but only its repeat is acknowledged.
+func TestTraceDoesNotTakeNeedlessProbesForLoss(t *testing.T) {
+	const probes = 3
+	l := traceNewLink(t, traceRealTime, nil)
+	l.dial()
+	l.sender.order("stream 0s")
+	l.near.drop(t, "input", "tcp option sack missing")
+	run := traceStart(t, l.sender.pid(), "--json")
+	for range probes {
+		before := traceNetstat(l.sender, "TCPDSACKRecv")
+		l.sender.order("send hello")
+		require.Eventually(t, func() bool { return traceNetstat(l.sender, "TCPDSACKRecv") != before }, time.Minute, 10*time.Millisecond)
+	}
+
+	report := run.interrupt()
+	assert.Equal(t, []string{traceNeither}, traceVerdict(t, report))
+	connections := traceDecode(t, report).Connections
+	require.Len(t, connections, 1)
+	assert.GreaterOrEqual(t, connections[0].Spurious, uint64(probes))
+	assert.GreaterOrEqual(t, connections[0].Stalls, uint64(probes))
+}
+
+// traceNetstat reads one of TCP's extended counters in the network namespace of c.
+func traceNetstat(c *traceChild, name string) string {
+	lines := strings.Split(string(must(os.ReadFile("/proc/"+c.pid()+"/net/netstat"))), "\n")
+	return strings.Fields(lines[1])[slices.Index(strings.Fields(lines[0]), name)]
 }
 
 func TestTraceFindsABusyLoopOnTheReceiversCore(t *testing.T) {
