@@ -15,7 +15,7 @@ import (
 	"github.com/weft/weft/trace/internal/probe"
 )
 
-// limits come to about 10 MiB of the kernel's memory.
+// limits come to about 8 MiB of the kernel's memory.
 var limits = probe.Limits{Threads: 16384, Sockets: 16384, Ports: 1024}
 
 // bpfRecorder puts a probe's records in the terms of a Report.

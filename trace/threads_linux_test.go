@@ -66,7 +66,7 @@ func TestAllOfASpinnersTimeIsAccountedFor(t *testing.T) {
 		}
 		time.Sleep(span / 3)
 	}
-	assert.InEpsilon(t, r.Elapsed, wanted(), 0.1)
+	assert.InDelta(t, 1, share(wanted(), r.Elapsed), 0.1)
 	assert.Positive(t, r.Running)
 }
 
