@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -40,7 +41,7 @@ func openDoor(w *ucp.Worker, listen, address string, rooms map[secret]room) (*do
 		d.host, _ = os.Hostname() // it only adorns messages
 		d.address = l.Ticket()
 	}
-	go d.serve(l)
+	label.Group.Go(func() { d.serve(l) })
 	return d, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -159,6 +160,7 @@ func (g *Group) part(patience time.Duration) error {
 		for rank, e := range m.seal() {
 			count++
 			go func() {
+				label.Group.Take()
 				defer drop(e)
 				if err := e.Shutdown(ctx); err != nil && ctx.Err() != nil {
 					results <- &MemberError{rank, g.host(rank), fmt.Errorf("has not taken all that was sent to it: %w", ctx.Err())}

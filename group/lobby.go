@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -67,7 +68,7 @@ func (l *lobby) take(hello greeting, e *ucp.Endpoint) {
 	defer l.mu.Unlock()
 	switch err := l.refusal(hello); {
 	case err != nil: // since it was vetted
-		go turnAway(e, err)
+		label.Group.Go(func() { turnAway(e, err) })
 		return
 	case hello.role == roleWatch:
 		e, l.watchers[hello.rank] = l.watchers[hello.rank], e

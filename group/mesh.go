@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -44,7 +45,7 @@ func (m *mesh) to(ctx context.Context, rank int) (*ucp.Endpoint, error) {
 	case l == nil:
 		l = m.add(rank)
 		l.dialing = true
-		go m.dial(rank, l)
+		label.Group.Go(func() { m.dial(rank, l) })
 	case l.endpoint != nil:
 		defer m.mu.Unlock()
 		return l.endpoint, nil
@@ -125,7 +126,7 @@ func (m *mesh) expect(rank int) error {
 	case l == nil:
 		l = m.add(rank)
 		l.expected = true
-		go m.await(rank, l)
+		label.Group.Go(func() { m.await(rank, l) })
 	case l.endpoint != nil || l.dialing && m.group.rank < rank:
 		return errCrossed
 	default:
@@ -160,9 +161,9 @@ func (m *mesh) install(rank int, e *ucp.Endpoint) {
 			drop(e)
 		}
 	case wanted:
-		go m.group.watch(rank, e)
+		label.Group.Go(func() { m.group.watch(rank, e) })
 	default:
-		go m.group.dismiss(map[int]*ucp.Endpoint{rank: e})
+		label.Group.Go(func() { m.group.dismiss(map[int]*ucp.Endpoint{rank: e}) })
 	}
 }
 

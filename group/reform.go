@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -80,6 +81,7 @@ func (g *Group) reconvene(ctx context.Context, next *Group) error {
 	defer stop()
 	for rank := g.rank + 1; rank < g.Size(); rank++ {
 		watchers.Go(func() {
+			label.Group.Take()
 			if g.awaitDeparture(watching, rank); watching.Err() == nil {
 				g.successor.excuse(rank)
 			}

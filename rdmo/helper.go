@@ -3,6 +3,7 @@ package rdmo
 import (
 	"fmt"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -35,6 +36,7 @@ func NewHelper(w *ucp.Worker, o HelperOptions) (*Helper, error) {
 	h.control.begin = func(c *session) bool {
 		c.desk, c.space = d, d.newSpace()
 		h.control.running.Go(func() {
+			label.RDMO.Take()
 			<-c.ctx.Done()
 			d.leave(c.space)
 		})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -42,6 +43,7 @@ func (s *server) listen(w *ucp.Worker, addr string, check func(greeting []byte) 
 		return errors.Join(err, s.scope.Close())
 	}
 	s.running.Go(func() {
+		label.RDMO.Take()
 		for {
 			e, err := s.listener.Accept(context.Background())
 			if err != nil { // it has closed
@@ -73,6 +75,7 @@ func (s *server) sessionOf(e *ucp.Endpoint) *session {
 	}
 	s.sessions[e] = c
 	s.running.Go(func() {
+		label.RDMO.Take()
 		<-e.Done()
 		c.close()
 		s.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/internal/spare"
 	"github.com/weft/weft/ucp"
 )
@@ -175,6 +176,7 @@ func (c *session) startWait(h head) {
 		return
 	}
 	go func() {
+		label.RDMO.Take()
 		defer c.waiters.give()
 		var r reply
 		r.value, r.err = c.space.wait(ctx, h.log, h.value)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -56,7 +57,10 @@ func (l *listener) lightBeacon(named networks) error {
 		return err
 	}
 	answerFromAddressAsked(beacon)
-	l.running.Go(func() { shine(beacon, named, addrPortOf(fast.Addr()).Port()) })
+	l.running.Go(func() {
+		label.UCPNet.Take()
+		shine(beacon, named, addrPortOf(fast.Addr()).Port())
+	})
 	return nil
 }
 

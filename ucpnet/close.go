@@ -5,6 +5,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -50,6 +51,7 @@ func (s *stream) Close() error {
 	_ = s.writes.shut(net.ErrClosed) // CloseWrite may have come first
 	backlog, parted := s.end(), make(chan struct{})
 	go func() {
+		label.UCPNet.Take()
 		defer close(parted)
 		s.part(backlog)
 	}()

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -102,7 +103,7 @@ func (a *attempt) beforeConnect(ctx context.Context, network, address string, _ 
 		a.reason, a.missed = err, append(a.missed, to)
 		return nil
 	case a.over || a.won != nil:
-		go c.Close()
+		label.UCPNet.Go(func() { _ = c.Close() })
 	default:
 		a.won = c
 		a.cancel()

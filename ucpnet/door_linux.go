@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -47,6 +48,7 @@ func (l *listener) openDoor() {
 	l.ways = append(l.ways, door)
 	packet := append([]byte{version}, fast.Ticket()...)
 	l.running.Go(func() {
+		label.UCPNet.Take()
 		defer unix.Close(proof)
 		answerDoor(door, packet, unix.UnixRights(proof))
 	})

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"sync"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -93,6 +94,7 @@ func (l *listener) start(w *ucp.Worker, named networks) (err error) {
 var errPlainClient = errors.New("the client came by TCP")
 
 func (l *listener) acceptPlain() {
+	label.UCPNet.Take()
 	for more := true; more; {
 		var a accepted
 		var c *net.TCPConn
@@ -129,6 +131,7 @@ func (l *listener) listenFast(addr string, rules admission) (*ucp.Listener, erro
 	}
 	l.ways = append(l.ways, fast)
 	l.running.Go(func() {
+		label.UCPNet.Take()
 		for {
 			e, err := fast.Accept(context.Background())
 			if err != nil { // it is closed

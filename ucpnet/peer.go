@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
 
@@ -55,6 +56,7 @@ func acceptWhileOpen(ctx context.Context, l *ucp.Listener, e *ucp.Endpoint) (*uc
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
+		label.UCPNet.Take()
 		select {
 		case <-e.Done():
 			time.AfterFunc(closeWait, cancel)

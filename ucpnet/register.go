@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/weft/weft/internal/label"
 )
 
 // plainServers are those in the named networks that have turned out to have no fast path. Only
@@ -55,6 +57,7 @@ func (r *register) ask(ctx context.Context, to netip.AddrPort) (uint16, error) {
 	answered, gaveUp := make(chan result), make(chan struct{})
 	defer close(gaveUp)
 	go func() {
+		label.UCPNet.Take()
 		port, err := askBeacon(to)
 		select {
 		case answered <- result{port, err}:

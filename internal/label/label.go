@@ -32,3 +32,11 @@ func newRole(name string) Role {
 // Take gives the role to the calling goroutine, which must be weft's own, and to those that it
 // starts. It drops the labels of whichever caller happened to start it, and allocates nothing.
 func (r Role) Take() { pprof.SetGoroutineLabels(r.labels) }
+
+// Go calls f on a new goroutine with the role.
+func (r Role) Go(f func()) {
+	go func() {
+		r.Take()
+		f()
+	}()
+}

@@ -91,6 +91,7 @@ func TestAtTheMemlockLimit(t *testing.T) {
 	to, source := r.attach(a, small), noise(r.alloc(r.x, 4<<20).Bytes()[:64<<10], 1)
 	require.NoError(t, r.do(func(done *uct.Completion) error { return a.PutZcopy(whole(source), to, done) }), "it is copied instead")
 	require.True(t, bytes.Equal(source, small.Bytes()))
+	require.Equal(t, []string{"unregistered", "unregistered"}, r.fallbacks, "the target's large region, and the source")
 
 	var refused *side
 	for tries := 0; refused == nil; tries++ {

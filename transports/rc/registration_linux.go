@@ -76,6 +76,7 @@ func (r *registration) registerLocally() {
 }
 
 func (r *registration) warn(err error) {
+	r.device.iface.params.Fallback("unregistered")
 	r.device.iface.params.Logger.Warn("region cannot be registered, so its data will be copied",
 		zap.String("device", r.device.Name), zap.Int("bytes", len(r.region.Bytes())), zap.Error(err))
 }

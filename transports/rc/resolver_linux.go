@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/transports/rc/internal/verbs"
 )
 
@@ -72,6 +73,7 @@ func (r *resolver) start(s *search) {
 	s.running++
 	r.pending++
 	r.running.Go(func() {
+		label.RC.Take()
 		l := lookup{search: s}
 		if r.turns <- struct{}{}; !s.over.Load() {
 			var ah *verbs.AH

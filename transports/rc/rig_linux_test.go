@@ -20,9 +20,10 @@ const everything = uct.RemoteRead | uct.RemoteWrite | uct.RemoteAtomic
 
 // rig is two interfaces, whose insides a test may look at.
 type rig struct {
-	t    *testing.T
-	x, y *iface
-	next *side // that y has accepted
+	t         *testing.T
+	x, y      *iface
+	next      *side    // that y has accepted
+	fallbacks []string // of both
 }
 
 // side is an endpoint, and what has happened to it.
@@ -56,7 +57,7 @@ func (r *rig) open(port string) (i *iface) {
 	i, err := newIface(uct.Params{UseDevice: rdmatest.Only(port), Memory: new(uct.Domain), Logger: zaptest.NewLogger(r.t, zaptest.Level(zap.WarnLevel)), Accept: func(ops uct.EndpointOps) uct.Upcalls {
 		r.next = &side{EndpointOps: ops}
 		return r.next.upcalls()
-	}})
+	}, Fallback: func(reason string) { r.fallbacks = append(r.fallbacks, reason) }})
 	require.NoError(r.t, err)
 	r.t.Cleanup(func() { require.NoError(r.t, i.close()) })
 	return i

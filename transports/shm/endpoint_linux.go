@@ -59,7 +59,7 @@ func (i *iface) newEndpoint(socket int, seg segment, dialed bool) (*endpoint, er
 func (e *endpoint) reportTo(up uct.Upcalls) {
 	e.in.Receive, e.up = up.Receive, up
 	if when := e.iface.singleCopy; when != setting.Never && up.Place != nil {
-		e.in.Borrow(&peerMemory{socket: e.socket}, up.Place, when == setting.Always)
+		e.in.Borrow(&peerMemory{socket: e.socket, fallback: e.iface.params.Fallback}, up.Place, when == setting.Always)
 	}
 }
 

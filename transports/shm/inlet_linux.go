@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/label"
 )
 
 // maxDescriptors is the most that the kernel lets one packet carry.
@@ -71,6 +73,7 @@ func (j *janitor) close(fds ...int) {
 }
 
 func (j *janitor) run() {
+	label.SHM.Take()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for len(j.queue) > 0 {

@@ -18,8 +18,15 @@ const minLoan = 32 << 10
 
 // peerMemory is the memory of the process at the other end of a socket.
 type peerMemory struct {
-	socket int
-	pid    int
+	socket   int
+	pid      int
+	fallback func(reason string)
+}
+
+// refused is for a failure, after which the ring asks no more.
+func (m *peerMemory) refused() bool {
+	m.fallback("no-single-copy")
+	return false
 }
 
 // Readable admits only a process of this user and PID namespace. A read can take as long as the
@@ -28,17 +35,17 @@ type peerMemory struct {
 func (m *peerMemory) Readable() bool {
 	peer, err := unix.GetsockoptUcred(m.socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil || peer.Pid <= 0 || int(peer.Uid) != os.Geteuid() {
-		return false
+		return m.refused()
 	}
 	m.pid = int(peer.Pid)
 	own, err := os.Readlink("/proc/self/ns/pid")
 	theirs, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", m.pid))
-	return err == nil && own == theirs
+	return err == nil && own == theirs || m.refused()
 }
 
 func (m *peerMemory) Read(dst []byte, address, witness uint64) (word uint64, ok bool) {
 	word, errno := peermem.Read(m.pid, dst, address, witness)
-	return word, errno == 0
+	return word, errno == 0 || m.refused()
 }
 
 func (e *endpoint) zcopyPays(size int) bool {

@@ -77,7 +77,8 @@ func TestReadOfPeerMemoryIsWholeOrFails(t *testing.T) {
 	require.NoError(t, err)
 	defer discard(sockets[0])
 	defer discard(sockets[1])
-	m := peerMemory{socket: sockets[0]}
+	var fallbacks []string
+	m := peerMemory{socket: sockets[0], fallback: func(reason string) { fallbacks = append(fallbacks, reason) }}
 	require.True(t, m.Readable())
 
 	page := unix.Getpagesize()
@@ -94,7 +95,10 @@ func TestReadOfPeerMemoryIsWholeOrFails(t *testing.T) {
 	require.Equal(t, "payload", string(dst))
 	require.EqualValues(t, 0x0707070707070707, word)
 	for _, bad := range [][2]uint64{{at(page - 3), at(0)}, {at(8), at(page)}, {0, 0}} {
+		require.Empty(t, fallbacks)
 		_, ok = m.Read(dst, bad[0], bad[1])
 		require.False(t, ok)
+		require.Equal(t, []string{"no-single-copy"}, fallbacks)
+		fallbacks = nil
 	}
 }

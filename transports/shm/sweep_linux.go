@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/internal/list"
 )
 
@@ -109,6 +110,7 @@ func (s *sweeper) rests() bool {
 }
 
 func releaseAll(offers []offer, done chan<- struct{}) {
+	label.SHM.Take()
 	defer close(done)
 	for _, o := range offers {
 		if o.bulk.CompareAndSwap(bulkOffered, bulkReleasing) {

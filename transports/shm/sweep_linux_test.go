@@ -26,7 +26,7 @@ func newSwept(t *testing.T) *swept {
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
 	s := &swept{T: t, file: sealed(t, segmentSize, seals)}
-	s.iface, err = newIface(uct.Params{Wake: func() {}})
+	s.iface, err = newIface(uct.Params{Wake: func() {}, Fallback: func(string) {}})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.iface.close()) })
 	for k, e := range []**endpoint{&s.from, &s.to} {

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/uct"
 )
 
@@ -42,6 +43,7 @@ func (i *iface) startDial(up uct.Upcalls, dial func(context.Context) (*stream, e
 	ctx, cancel := context.WithCancel(context.Background())
 	c.cancelDial = cancel
 	i.goroutines.Go(func() {
+		label.TCP.Take()
 		var e established
 		s, err := dial(ctx)
 		if err == nil {

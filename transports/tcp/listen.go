@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/weft/weft/internal/host"
+	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/internal/list"
 	"github.com/weft/weft/uct"
 )
@@ -124,6 +125,7 @@ func (l *listener) bound() netip.AddrPort {
 }
 
 func (l *listener) run() {
+	label.TCP.Take()
 	for l.ctx.Err() == nil {
 		nc, err := l.socket.AcceptTCP()
 		switch {

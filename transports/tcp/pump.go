@@ -4,6 +4,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/weft/weft/internal/label"
 )
 
 const (
@@ -50,6 +52,7 @@ func newPump(nc net.Conn, inbox *inbox, running *sync.WaitGroup) *pump {
 }
 
 func (p *pump) readLoop() {
+	label.TCP.Take()
 	buf := make([]byte, 4<<10)
 	for {
 		n, err := p.nc.Read(buf)
@@ -70,6 +73,7 @@ func (p *pump) readLoop() {
 }
 
 func (p *pump) writeLoop() {
+	label.TCP.Take()
 	defer p.nc.Close()
 	var buf []byte
 	for {
