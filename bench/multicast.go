@@ -79,7 +79,7 @@ func timePart(ctx context.Context, g *group.Group, part func(context.Context) er
 func multicastPart(g *group.Group, s group.Schedule, want, got []byte) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if g.Rank() == 0 {
-			return g.Multicast(ctx, want, group.Options{Schedule: s, Confirm: true})
+			return g.Multicast(ctx, want, group.MulticastOptions{Schedule: s, Confirm: true})
 		}
 		m, err := g.Receive(ctx, 0)
 		if err != nil {

@@ -45,7 +45,7 @@ func TestContextEndsAtAnyMoment(t *testing.T) {
 				for err == nil {
 					var message Message
 					if g.Rank() == k%5 {
-						err = g.Multicast(ctx, b, Options{schedules[k/3], k%2 == 0})
+						err = g.Multicast(ctx, b, MulticastOptions{schedules[k/3], k%2 == 0})
 					} else if message, err = g.Receive(ctx, k%5); err == nil {
 						err = message.Recv(ctx, b)
 					}
@@ -78,7 +78,7 @@ func TestBrokenReaderOrWriterFailsTheGroup(t *testing.T) {
 					if culprit == 0 {
 						source = source[1:]
 					}
-					return g.MulticastFrom(m.ctx, strings.NewReader(source), size, Options{Confirm: true})
+					return g.MulticastFrom(m.ctx, strings.NewReader(source), size, MulticastOptions{Confirm: true})
 				}
 				message, err := g.Receive(m.ctx, 0)
 				if err == nil {

@@ -96,7 +96,7 @@ func TestEndpointsAreMadeOnFirstUseAndKeptApart(t *testing.T) {
 		stolen = append(stolen, g.Worker().StartRecv(ucp.Any(), nil), m.workers[rank].StartRecv(ucp.Any(), nil))
 	}
 	m.all(func(g *Group) error {
-		return errors.Join(g.Barrier(m.ctx), cast(m.ctx, g, 1, payload(0, 1<<20), Options{}, false))
+		return errors.Join(g.Barrier(m.ctx), cast(m.ctx, g, 1, payload(0, 1<<20), MulticastOptions{}, false))
 	})
 	for _, r := range stolen {
 		require.False(t, r.Ready())
@@ -122,7 +122,7 @@ func TestLeavingEarlyHarmsNobody(t *testing.T) {
 				if k%4 == 0 {
 					err = g.Barrier(m.ctx)
 				} else {
-					err = cast(m.ctx, g, k%6, want, Options{Schedule: schedules[k%5]}, false)
+					err = cast(m.ctx, g, k%6, want, MulticastOptions{Schedule: schedules[k%5]}, false)
 				}
 				err = errors.Join(err, g.Close())
 				_ = m.workers[g.Rank()].Close() // a peer that closes too may not answer
@@ -142,7 +142,7 @@ func TestClosedGroup(t *testing.T) {
 	require.NoError(t, g.Close())
 	<-g.Done()
 	for _, err := range []error{
-		g.Err(), e.Err(), g.Barrier(m.ctx), g.Multicast(m.ctx, nil, Options{}), errOf(g.Receive(m.ctx, 1)),
+		g.Err(), e.Err(), g.Barrier(m.ctx), g.Multicast(m.ctx, nil, MulticastOptions{}), errOf(g.Receive(m.ctx, 1)),
 		errOf(g.Exchange(m.ctx, nil)), errOf(g.Endpoint(m.ctx, 1)), errOf(g.Reform(m.ctx)),
 	} {
 		require.ErrorIs(t, err, net.ErrClosed)

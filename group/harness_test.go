@@ -160,7 +160,7 @@ func payload(seed, size int) []byte {
 }
 
 // cast is one member's part in a multicast of want, which it checks. It goes through memory or streams.
-func cast(ctx context.Context, g *Group, root int, want []byte, o Options, streams bool) error {
+func cast(ctx context.Context, g *Group, root int, want []byte, o MulticastOptions, streams bool) error {
 	if g.Rank() == root && streams {
 		return g.MulticastFrom(ctx, bytes.NewReader(want), int64(len(want)), o)
 	} else if g.Rank() == root {
@@ -196,7 +196,7 @@ func exercise(ctx context.Context, g *Group, transport string, size int) error {
 		}
 	}
 	for k, s := range schedules {
-		if err := cast(ctx, g, k%g.Size(), payload(k, size), Options{s, k%2 == 0}, (k+g.Rank())%2 == 0); err != nil {
+		if err := cast(ctx, g, k%g.Size(), payload(k, size), MulticastOptions{s, k%2 == 0}, (k+g.Rank())%2 == 0); err != nil {
 			return err
 		}
 	}

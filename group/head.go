@@ -28,7 +28,7 @@ type head struct {
 	confirm    bool
 }
 
-func newHead(size int64, members int, o Options) head {
+func newHead(size int64, members int, o MulticastOptions) head {
 	h := head{size, schedule.Kind(o.Schedule), largeBlock, o.Confirm}
 	switch {
 	case o.Schedule != Auto:

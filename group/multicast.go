@@ -29,8 +29,8 @@ func (s Schedule) String() string {
 	return scheduleNames[s]
 }
 
-// Options adds to a multicast. Only its root gives them.
-type Options struct {
+// MulticastOptions adds to a multicast. Only its root gives them.
+type MulticastOptions struct {
 	Schedule Schedule
 	// Confirm makes the call wait until every member has placed the whole message.
 	Confirm bool
@@ -39,20 +39,20 @@ type Options struct {
 // Multicast sends b to all other members, each of which must [Group.Receive] it. A root's messages
 // arrive in order, and those of different roots are independent. It returns when b may be reused,
 // and may wait for receivers.
-func (g *Group) Multicast(ctx context.Context, b []byte, o Options) error {
+func (g *Group) Multicast(ctx context.Context, b []byte, o MulticastOptions) error {
 	return g.multicast(ctx, body{memory: b}, int64(len(b)), o)
 }
 
 // MulticastFrom is Multicast of the next size bytes of r, of which it holds only a few blocks at a
 // time. If r fails or ends early, so does the group. Nothing interrupts a call of r.Read.
-func (g *Group) MulticastFrom(ctx context.Context, r io.Reader, size int64, o Options) error {
+func (g *Group) MulticastFrom(ctx context.Context, r io.Reader, size int64, o MulticastOptions) error {
 	if r == nil {
 		return misuse("multicast", "the reader is nil")
 	}
 	return g.multicast(ctx, body{source: r}, size, o)
 }
 
-func (g *Group) multicast(ctx context.Context, b body, size int64, o Options) error {
+func (g *Group) multicast(ctx context.Context, b body, size int64, o MulticastOptions) error {
 	if size < 0 || size > maxMessage {
 		return misuse("multicast", fmt.Sprintf("the size is %d", size))
 	}

@@ -26,7 +26,7 @@ func TestEveryScheduleSizeAndRoot(t *testing.T) {
 				m, random := newTeam(t, n, ucp.Config{Allow: transport}), rand.New(rand.NewPCG(uint64(n), 1))
 				for _, s := range schedules {
 					for _, size := range sizes {
-						root, want, o, streams := random.IntN(n), payload(random.Int(), size), Options{s, random.IntN(2) == 0}, random.Uint64()
+						root, want, o, streams := random.IntN(n), payload(random.Int(), size), MulticastOptions{s, random.IntN(2) == 0}, random.Uint64()
 						m.all(func(g *Group) error { return cast(m.ctx, g, root, want, o, streams>>g.Rank()&1 == 0) })
 					}
 				}
@@ -47,7 +47,7 @@ func TestAllRootsAtOnceKeepTheirOrder(t *testing.T) {
 						if root == n {
 							err = g.Barrier(m.ctx)
 						} else {
-							err = cast(m.ctx, g, root, payload(root+n*k, k*k*k%7*k*500), Options{schedules[k%5], k%7 == 0}, k%2 == 0)
+							err = cast(m.ctx, g, root, payload(root+n*k, k*k*k%7*k*500), MulticastOptions{schedules[k%5], k%7 == 0}, k%2 == 0)
 						}
 					}
 					return err
@@ -62,7 +62,7 @@ func TestUnreceivedMulticastsHoldUpNothingElse(t *testing.T) {
 	m, want := newTeam(t, 2, ucp.Config{MaxUnexpected: 1 << 20}), payload(1, maxInline)
 	flood := func(g *Group) (err error) {
 		for k := 0; k < count && err == nil; k++ {
-			err = cast(m.ctx, g, 0, want, Options{}, false)
+			err = cast(m.ctx, g, 0, want, MulticastOptions{}, false)
 		}
 		return err
 	}
@@ -75,9 +75,9 @@ func TestUnreceivedMulticastsHoldUpNothingElse(t *testing.T) {
 
 func TestConfirmWaitsForTheLastMember(t *testing.T) {
 	m := newTeam(t, 4, ucp.Config{})
-	sent := async(func() error { return m.groups[0].Multicast(m.ctx, []byte("x"), Options{Confirm: true}) })
+	sent := async(func() error { return m.groups[0].Multicast(m.ctx, []byte("x"), MulticastOptions{Confirm: true}) })
 	others := async(func() error {
-		return errors.Join(inParallel(2, func(k int) error { return cast(m.ctx, m.groups[1+k], 0, []byte("x"), Options{}, false) })...)
+		return errors.Join(inParallel(2, func(k int) error { return cast(m.ctx, m.groups[1+k], 0, []byte("x"), MulticastOptions{}, false) })...)
 	})
 	last, err := m.groups[3].Receive(m.ctx, 0)
 	require.NoError(t, err)
@@ -114,7 +114,7 @@ func TestBlocksAreRelayedWithinBoundedMemory(t *testing.T) {
 					}
 					read += int64(len(b))
 					return len(b), nil
-				}), size, Options{Schedule: s})
+				}), size, MulticastOptions{Schedule: s})
 			}
 			message, err := g.Receive(m.ctx, 0)
 			if err != nil {
@@ -136,16 +136,16 @@ func TestBlocksAreRelayedWithinBoundedMemory(t *testing.T) {
 func TestMisuseLosesNothing(t *testing.T) {
 	m, want := newTeam(t, 2, ucp.Config{}), payload(1, 100)
 	root, other := m.groups[0], m.groups[1]
-	require.ErrorContains(t, root.Multicast(m.ctx, nil, Options{Schedule: 9}), "no schedule 9")
-	require.ErrorContains(t, root.MulticastFrom(m.ctx, bytes.NewReader(nil), -1, Options{}), "size is -1")
-	require.ErrorContains(t, root.MulticastFrom(m.ctx, nil, 1, Options{}), "reader is nil")
+	require.ErrorContains(t, root.Multicast(m.ctx, nil, MulticastOptions{Schedule: 9}), "no schedule 9")
+	require.ErrorContains(t, root.MulticastFrom(m.ctx, bytes.NewReader(nil), -1, MulticastOptions{}), "size is -1")
+	require.ErrorContains(t, root.MulticastFrom(m.ctx, nil, 1, MulticastOptions{}), "reader is nil")
 	require.ErrorContains(t, errOf(root.Receive(m.ctx, 0)), "its own")
 	require.ErrorContains(t, errOf(root.Receive(m.ctx, 2)), "a group of 2 has no rank 2")
 	require.ErrorContains(t, errOf(root.Endpoint(m.ctx, -1)), "no rank -1")
 	require.ErrorContains(t, errOf(root.Exchange(m.ctx, make([]byte, MaxValue+1))), "limit is 65536")
 	require.ErrorContains(t, Message{}.Recv(m.ctx, nil), "not from Receive")
 
-	require.NoError(t, root.Multicast(m.ctx, want, Options{}))
+	require.NoError(t, root.Multicast(m.ctx, want, MulticastOptions{}))
 	message, err := other.Receive(m.ctx, 0)
 	require.NoError(t, err)
 	require.ErrorContains(t, errOf(other.Receive(m.ctx, 0)), "has not been placed")
@@ -159,13 +159,13 @@ func TestMisuseLosesNothing(t *testing.T) {
 }
 
 func TestScheduleFollowsSize(t *testing.T) {
-	require.Equal(t, schedule.Tree, newHead(64<<10, 8, Options{}).kind)
-	require.Equal(t, schedule.Pipeline, newHead(64<<10+1, 8, Options{}).kind)
-	require.Equal(t, schedule.Chain, newHead(64<<20, 8, Options{}).kind)
-	require.Equal(t, schedule.Pipeline, newHead(64<<20, 100, Options{}).kind)
-	require.Equal(t, schedule.Chain, newHead(1, 8, Options{Schedule: Chain}).kind)
-	require.EqualValues(t, smallBlock, newHead(1<<20, 8, Options{}).blockShift)
-	require.EqualValues(t, largeBlock, newHead(1<<30, 8, Options{}).blockShift)
+	require.Equal(t, schedule.Tree, newHead(64<<10, 8, MulticastOptions{}).kind)
+	require.Equal(t, schedule.Pipeline, newHead(64<<10+1, 8, MulticastOptions{}).kind)
+	require.Equal(t, schedule.Chain, newHead(64<<20, 8, MulticastOptions{}).kind)
+	require.Equal(t, schedule.Pipeline, newHead(64<<20, 100, MulticastOptions{}).kind)
+	require.Equal(t, schedule.Chain, newHead(1, 8, MulticastOptions{Schedule: Chain}).kind)
+	require.EqualValues(t, smallBlock, newHead(1<<20, 8, MulticastOptions{}).blockShift)
+	require.EqualValues(t, largeBlock, newHead(1<<30, 8, MulticastOptions{}).blockShift)
 }
 
 func TestNoAllocationPerCall(t *testing.T) {
@@ -181,7 +181,7 @@ func TestNoAllocationPerCall(t *testing.T) {
 				check(g.Barrier(m.ctx))
 				for _, size := range []int{8, len(b)} {
 					if g.Rank() == 0 {
-						check(g.Multicast(m.ctx, b[:size], Options{Confirm: true}))
+						check(g.Multicast(m.ctx, b[:size], MulticastOptions{Confirm: true}))
 						continue
 					}
 					message, err := g.Receive(m.ctx, 0)

@@ -64,7 +64,7 @@ func survive(ctx context.Context, g *Group, s Schedule) *Group {
 	var m Message
 	var err error
 	if g.Rank() == root {
-		err = g.MulticastFrom(ctx, readerFunc(flowing), 1<<50, Options{Schedule: s})
+		err = g.MulticastFrom(ctx, readerFunc(flowing), 1<<50, MulticastOptions{Schedule: s})
 	} else if m, err = g.Receive(ctx, root); err == nil {
 		err = m.CopyTo(ctx, writerFunc(flowing))
 	}

@@ -19,7 +19,7 @@ var (
 	ErrPeerClosed  = errors.New("peer closed the endpoint")
 	ErrPeerLost    = errors.New("peer lost") // died, fell silent or broke the protocol
 	ErrAborted     = errors.New("transfer aborted by the peer")
-	ErrTruncated   = errors.New("message longer than the buffer")
+	ErrTruncated   = uct.ErrTruncated // the message is longer than the buffer
 	ErrTooLarge    = errors.New("message over the peer's limit")
 	ErrAccess      = uct.ErrAccess // bounds, rights, alignment, bad or revoked key
 )

@@ -238,7 +238,7 @@ func (b *broadcast) transfer(ctx context.Context, out io.Writer) error {
 		defer bar.finish()
 		out = io.MultiWriter(out, bar)
 	}
-	return b.group.MulticastFrom(ctx, io.TeeReader(b.source, out), b.opened.Size(), group.Options{Schedule: b.schedule, Confirm: true})
+	return b.group.MulticastFrom(ctx, io.TeeReader(b.source, out), b.opened.Size(), group.MulticastOptions{Schedule: b.schedule, Confirm: true})
 }
 
 // checkSource fails if the copies may be of no one state of the file.

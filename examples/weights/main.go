@@ -52,7 +52,7 @@ func load(ctx context.Context, g *group.Group) ([]byte, error) {
 	if g.Rank() == 0 {
 		weights := make([]byte, 32<<20)
 		rand.Read(weights)
-		return weights, g.Multicast(ctx, weights, group.Options{})
+		return weights, g.Multicast(ctx, weights, group.MulticastOptions{})
 	}
 	m, err := g.Receive(ctx, 0)
 	if err != nil {

@@ -223,7 +223,7 @@ func (s *side) multicast(root string) {
 	for from := range 2 {
 		for _, size := range sizes {
 			if from == s.rank {
-				check(g.Multicast(s.ctx, content(size), group.Options{Confirm: true}))
+				check(g.Multicast(s.ctx, content(size), group.MulticastOptions{Confirm: true}))
 				continue
 			}
 			m := must(g.Receive(s.ctx, from))
