@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -48,37 +47,6 @@ func weft(t *testing.T, args ...string) (stdout, stderr string, status int) {
 	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
 }
 
-func TestPerfMeasuresEverySizeOnEachTransport(t *testing.T) {
-	stdout, stderr, status := weft(t, "perf", "--time", "500ms")
-	require.Zero(t, status, stderr)
-	assert.Empty(t, stderr)
-
-	transports := []string{"shm", "tcp"}
-	if runtime.GOOS != "linux" {
-		assert.Contains(t, stdout, "shm is not available")
-		transports = transports[1:]
-	}
-	for _, transport := range transports {
-		for _, size := range []string{"8 B", "4 KiB", "64 KiB", "1 MiB", "16 MiB"} {
-			assert.Regexp(t, `(?m)^`+transport+` +`+size+` +[\d.]+ [nµm]?s +[\d.]+ [kM]?/s +[\d.]+ MB/s +\S`, stdout)
-		}
-	}
-}
-
-func TestPerfOnOneTransportWithNoTimeToSpare(t *testing.T) {
-	stdout, stderr, status := weft(t, "perf", "--transport", "tcp", "--time", "1ns")
-	require.Zero(t, status, stderr)
-	assert.Equal(t, len(sweepSizes), strings.Count(stdout, "\ntcp "))
-	assert.NotContains(t, stdout, "shm")
-}
-
-func TestPerfNamesABadSetting(t *testing.T) {
-	t.Setenv("WEFT_RNDV_THRESH", "plenty")
-	_, stderr, status := weft(t, "perf")
-	assert.Equal(t, exitFailure, status)
-	assert.Contains(t, stderr, "WEFT_RNDV_THRESH")
-}
-
 func TestHelp(t *testing.T) {
 	for args, want := range map[string]string{"help": "perf", "--help": "perf", "perf -h": "--transport"} {
 		stdout, stderr, status := weft(t, strings.Fields(args)...)
@@ -93,7 +61,7 @@ func TestMisuse(t *testing.T) {
 		"":                        "Usage:",
 		"pref":                    `unknown command "pref"`,
 		"perf --fast":             "--fast",
-		"perf extra":              `unexpected argument "extra"`,
+		"perf ::1 extra":          `unexpected argument "extra"`,
 		"perf --time 0":           "must be positive",
 		"perf --time soon":        `"soon"`,
 		"perf --transport pigeon": "want one of shm, rc, tcp",

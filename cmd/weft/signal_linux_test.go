@@ -23,9 +23,9 @@ type longRun struct {
 	peer   int // process id
 }
 
-func startLongRun(t *testing.T) *longRun {
+func startLongRun(t *testing.T, flags ...string) *longRun {
 	t.Helper()
-	r := &longRun{cmd: exec.CommandContext(t.Context(), binary, "perf", "--time", "10m")}
+	r := &longRun{cmd: exec.CommandContext(t.Context(), binary, append([]string{"perf", "--time", "10m"}, flags...)...)}
 	r.cmd.SysProcAttr = &unix.SysProcAttr{Setpgid: true}
 	r.cmd.Stderr = &r.stderr
 	stdout, err := r.cmd.StdoutPipe()

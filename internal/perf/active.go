@@ -11,6 +11,7 @@ const (
 	idPing am.ID = iota + 1
 	idPong
 	idStream
+	idEnd // of a general loop, whose messages may be empty
 )
 
 // handle sets the handlers of both active patterns, for a run under ctx. While
@@ -22,12 +23,12 @@ func (s *side) handle(ctx context.Context) {
 		} else if err := s.ep.SendAM(ctx, idPong, nil, s.out); err != nil {
 			s.finish(err)
 		} else {
-			s.watch.lap()
+			s.watch.Lap()
 		}
 	})
 	s.worker.Handle(idPong, func(*ucp.ActiveMessage) {
-		if !s.watch.lap() {
-			s.watch.stop()
+		if !s.watch.Lap() {
+			s.watch.Stop()
 			s.finish(s.ep.SendAM(ctx, idPing, nil, nil))
 		} else if err := s.ep.SendAM(ctx, idPing, nil, s.out); err != nil {
 			s.finish(err)
@@ -37,7 +38,7 @@ func (s *side) handle(ctx context.Context) {
 		if len(m.Data) == 0 {
 			s.finish(s.ep.Send(ctx, tagData, nil))
 		} else {
-			s.watch.lap()
+			s.watch.Lap()
 		}
 	})
 }
@@ -73,7 +74,7 @@ func (s *side) pingActive(ctx context.Context) error {
 // pourActive is the client's half of ActiveStream.
 func (s *side) pourActive(ctx context.Context) error {
 	var w window
-	for more := true; more; more = s.watch.lap() {
+	for more := true; more; more = s.watch.Lap() {
 		r := w.oldest()
 		if _, err := r.Wait(ctx); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/weft/weft/internal/perf/stopwatch"
 	"github.com/weft/weft/ucp"
 )
 
@@ -25,11 +26,18 @@ func Dial(ctx context.Context, cfg ucp.Config, addr string) (*Client, error) {
 	if err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
-	return &Client{side: newSide(w, ep)}, nil
+	return NewClient(ep, Manner{}), nil
+}
+
+// NewClient takes over ep's worker. The Server at the other end must have the same Manner.
+func NewClient(ep *ucp.Endpoint, m Manner) *Client {
+	s := newSide(ep, m)
+	s.isClient = true
+	return &Client{side: s}
 }
 
 // Close closes the worker, which ends the server's Serve.
-func (c *Client) Close() error { return c.side.worker.Close() }
+func (c *Client) Close() error { return c.side.close() }
 
 // Measure does a Job that lasts about d.
 func (c *Client) Measure(ctx context.Context, p Pattern, size int, d time.Duration) (Result, error) {
@@ -38,23 +46,23 @@ func (c *Client) Measure(ctx context.Context, p Pattern, size int, d time.Durati
 
 // Do carries j out.
 func (c *Client) Do(ctx context.Context, j Job) (Result, error) {
-	o := order{Pattern: j.Pattern, Size: int64(j.Size)}
-	run := func(l limit) (Result, error) { return c.run(ctx, o, l) }
+	o := Order{Pattern: j.Pattern, Size: int64(j.Size)}
+	run := func(l stopwatch.Limit) (Result, error) { return c.run(ctx, o, l) }
 	warm, warmLaps, err := j.warmUp(run)
 	if err != nil {
 		return Result{}, err
 	}
-	l := limit{laps: math.MaxInt, time: j.Time}
+	l := stopwatch.Limit{Laps: math.MaxInt, Time: j.Time}
 	switch fit := warm.Rate() * j.Time.Seconds(); {
-	case !shapes[j.Pattern].windowed:
+	case !shapes[j.Pattern].Windowed:
 	case fit < Window:
 		// A stream starts a whole window before the clock has a say, which on a
 		// slow machine can be many times the time allowed.
-		l.laps = int(fit)
+		l.Laps = int(fit)
 	case warmLaps < Window:
 		// Pools grow until a window has been in flight. That happens once, and
 		// must not be counted as a cost per message.
-		if _, err := run(limit{laps: Window, time: j.Time}); err != nil {
+		if _, err := run(stopwatch.Limit{Laps: Window, Time: j.Time}); err != nil {
 			return Result{}, err
 		}
 	}
@@ -65,8 +73,8 @@ func (c *Client) Do(ctx context.Context, j Job) (Result, error) {
 // that silence. Meanwhile the server waits in a receive, and the client makes
 // no call at all. The Result has only a Size, a Route and Costs.
 func (c *Client) Idle(ctx context.Context, d time.Duration) (Result, error) {
-	o := order{Pattern: PingPong, Size: 8}
-	warm, err := c.run(ctx, o, limit{laps: maxWarmUpLaps, time: maxWarmUp})
+	o := Order{Pattern: PingPong, Size: 8}
+	warm, err := c.run(ctx, o, stopwatch.Limit{Laps: maxWarmUpLaps, Time: maxWarmUp})
 	if err != nil {
 		return Result{}, err
 	}
@@ -80,39 +88,69 @@ func (c *Client) Idle(ctx context.Context, d time.Duration) (Result, error) {
 	return Result{Size: warm.Size, Route: warm.Route, Costs: costs}, err
 }
 
-func (c *Client) run(ctx context.Context, o order, l limit) (Result, error) {
-	s, shape := c.side, shapes[o.Pattern]
-	costs, err := c.exchange(ctx, o, func() error {
-		s.watch.start(l)
-		return shape.client(s, ctx)
-	})
+// Run makes one run with no warm-up, and returns its times and the way that the data went.
+func (c *Client) Run(ctx context.Context, o Order, l stopwatch.Limit) (*stopwatch.Reading, ucp.Route, error) {
+	if _, err := c.time(ctx, o, l); err != nil {
+		return nil, ucp.Route{}, err
+	}
+	return c.side.watch.Reading(), c.side.route(), nil
+}
+
+func (c *Client) run(ctx context.Context, o Order, l stopwatch.Limit) (Result, error) {
+	costs, err := c.time(ctx, o, l)
 	if err != nil {
 		return Result{}, err
 	}
-	r := s.watch.result(o.Pattern, len(s.out))
-	r.Route, r.Costs = routeOf(s.ep.Plan(), shape.op, r.Size), costs
+	r := resultOf(c.side.watch.Reading(), o.Pattern, int(o.Size))
+	r.Route, r.Costs = c.side.route(), costs
 	return r, nil
 }
 
+func (c *Client) time(ctx context.Context, o Order, l stopwatch.Limit) (Costs, error) {
+	s := c.side
+	return c.exchange(ctx, o, func() error {
+		l.Abort = ctx.Done()
+		s.watch.Start(l)
+		return s.loops.client(s, ctx)
+	})
+}
+
 // exchange is the client's part of the protocol, with traffic in the middle.
-func (c *Client) exchange(ctx context.Context, o order, traffic func() error) (costs Costs, err error) {
-	if err := c.side.prepare(ctx, o); err != nil {
+func (c *Client) exchange(ctx context.Context, o Order, traffic func() error) (costs Costs, err error) {
+	s := c.side
+	if err := s.prepare(ctx, o); err != nil {
 		return costs, err
 	}
-	if err := sendControl(ctx, c.side.ep, o); err != nil {
+	if err := sendControl(ctx, s.ep, o); err != nil {
 		return costs, err
 	}
-	key := make([]byte, maxKey)
-	ready, err := c.side.ep.Recv(ctx, ucp.Match{Tag: tagControl}, key)
-	if err == nil && shapes[o.Pattern].remote {
-		err = c.side.borrow(ctx, key[:ready.N])
-	}
-	if err != nil {
+	if err := c.getReady(ctx); err != nil {
 		return costs, err
 	}
 	if costs.Client, err = usageOf(traffic); err != nil {
 		return costs, err
 	}
-	costs.Server, err = recvControl[Usage](ctx, c.side.ep)
+	costs.Server, err = recvControl[Usage](ctx, s.ep)
 	return costs, err
+}
+
+// getReady returns when the server is about to enter its loop.
+func (c *Client) getReady(ctx context.Context) error {
+	s := c.side
+	if s.shape.Mutual() {
+		if err := s.lend(); err != nil {
+			return err
+		}
+		if err := s.ep.Send(ctx, tagControl, s.lent.key); err != nil {
+			return err
+		}
+	}
+	if err := s.openBytes(ctx); err != nil {
+		return err
+	}
+	key, err := recvKey(ctx, s.ep)
+	if err == nil && s.shape.Remote() {
+		err = s.borrow(ctx, key)
+	}
+	return err
 }

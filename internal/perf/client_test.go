@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/internal/perf/stopwatch"
 	"github.com/weft/weft/ucp"
 )
 
@@ -65,7 +66,7 @@ func TestRunsLeaveNothingBehind(t *testing.T) {
 				PingPong: 2 * laps, Stream: laps, ActivePingPong: 2 * laps, ActiveStream: laps, Put: laps, Get: laps,
 				TouchedPingPong: 2 * laps, TouchedStream: laps,
 			} {
-				r, err := c.run(t.Context(), order{Pattern: pattern, Size: size}, limit{laps: laps, time: time.Hour})
+				r, err := c.run(t.Context(), Order{Pattern: pattern, Size: size}, stopwatch.Limit{Laps: laps, Time: time.Hour})
 				require.NoError(t, err)
 				assert.Equal(t, messages, r.Messages)
 				assert.EqualValues(t, size, r.Size)
@@ -80,6 +81,9 @@ func TestRunsLeaveNothingBehind(t *testing.T) {
 func TestMeasureSendsSomethingEvenWithNoTime(t *testing.T) {
 	c := startServer(t).dial(t)
 	for pattern := range shapes {
+		if pattern == AddPingPong {
+			continue
+		}
 		r, err := c.Measure(t.Context(), pattern, 8, 0)
 		require.NoError(t, err)
 		assert.Positive(t, r.Messages)
@@ -89,7 +93,7 @@ func TestMeasureSendsSomethingEvenWithNoTime(t *testing.T) {
 func TestRemoteLoopsReachTheServersMemory(t *testing.T) {
 	c := startServer(t).dial(t)
 	run := func(p Pattern, laps int) {
-		_, err := c.run(t.Context(), order{Pattern: p, Size: 8}, limit{laps: laps, time: time.Hour})
+		_, err := c.run(t.Context(), Order{Pattern: p, Size: 8}, stopwatch.Limit{Laps: laps, Time: time.Hour})
 		require.NoError(t, err)
 	}
 	run(FetchAdd, 5)
@@ -109,10 +113,11 @@ func TestIdleReportsBothSides(t *testing.T) {
 }
 
 func TestServerRefusesBadOrders(t *testing.T) {
-	for want, o := range map[string]order{
+	for want, o := range map[string]Order{
 		"pattern 99":               {Pattern: 99, Size: 8},
-		"8 bytes, not 4":           {Pattern: FetchAdd, Size: 4},
-		"size 0":                   {Pattern: Stream},
+		"4 or 8 bytes, not 5":      {Pattern: FetchAdd, Size: 5},
+		"size 0":                   {Pattern: Put},
+		"ucp has no loop":          {Pattern: AddPingPong, Size: 8},
 		"size 9223372036854775807": {Pattern: Stream, Size: math.MaxInt64},
 	} {
 		s := startServer(t)

@@ -16,7 +16,7 @@ import (
 )
 
 // pairInMemory returns both ends of a connection, and a watchdog.
-func pairInMemory(t *testing.T) (ctx context.Context, w *ucp.Worker, client, server *ucp.Endpoint) {
+func pairInMemory(t *testing.T) (ctx context.Context, client, server *ucp.Endpoint) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	w, err := ucp.NewWorker(ucp.Config{Transports: []uct.Transport{self.Transport()}, Allow: "self"})
@@ -28,7 +28,7 @@ func pairInMemory(t *testing.T) (ctx context.Context, w *ucp.Worker, client, ser
 	require.NoError(t, err)
 	server, err = l.Accept(ctx)
 	require.NoError(t, err)
-	return ctx, w, client, server
+	return ctx, client, server
 }
 
 func decodes[T control](ctx context.Context, t *testing.T, from, to *ucp.Endpoint, b []byte) {
@@ -49,12 +49,12 @@ func decodes[T control](ctx context.Context, t *testing.T, from, to *ucp.Endpoin
 
 // A control message is taken only at its exact length, and survives a round trip.
 func FuzzControl(f *testing.F) {
-	for _, size := range []int{0, binary.Size(order{}), binary.Size(Usage{}), 100} {
+	for _, size := range []int{0, binary.Size(Order{}), binary.Size(Usage{}), 100} {
 		f.Add(slices.Repeat([]byte{0xfe}, size))
 	}
 	f.Fuzz(func(t *testing.T, b []byte) {
-		ctx, _, client, server := pairInMemory(t)
-		decodes[order](ctx, t, client, server, b)
+		ctx, client, server := pairInMemory(t)
+		decodes[Order](ctx, t, client, server, b)
 		decodes[Usage](ctx, t, server, client, b)
 	})
 }
@@ -72,18 +72,18 @@ func FuzzServer(f *testing.F) {
 	f.Add(orderOf(Stream, -1))
 	f.Add(orderOf(99, MaxSize))
 	f.Fuzz(func(t *testing.T, program []byte) {
-		ctx, w, client, server := pairInMemory(t)
+		ctx, client, server := pairInMemory(t)
 		for s := fuzztest.Script(program[:min(len(program), 4<<10)]); len(s) > 0; {
 			tag, b := tagControl+ucp.Tag(s.Byte()%2), s.Field()
-			var o order
-			if _, err := binary.Decode(b, binary.LittleEndian, &o); err != nil || o.Size <= largest || o.check() != nil {
+			var o Order
+			if _, err := binary.Decode(b, binary.LittleEndian, &o); err != nil || o.Size <= largest || o.Check() != nil {
 				require.NoError(t, client.Send(ctx, tag, b))
 			}
 		}
 		// The client takes every answer, so that the server gets as far as the program lets it.
 		done := make(chan error, 1)
 		fuzztest.Bounded(t, (2*largest+parcelBytes)*len(program), func() {
-			go func() { done <- answer(ctx, newSide(w, server)) }()
+			go func() { done <- answerAll(ctx, server) }()
 			for range program {
 				quiet, cancel := context.WithTimeout(ctx, 2*time.Millisecond)
 				_, _ = client.Recv(quiet, ucp.Any(), nil)

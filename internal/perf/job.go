@@ -6,6 +6,8 @@ import (
 	"io"
 	"math"
 	"time"
+
+	"github.com/weft/weft/internal/perf/stopwatch"
 )
 
 // A warm-up is no longer than ucx_perftest's.
@@ -25,12 +27,12 @@ type Job struct {
 
 // warmUp makes runs of doubling length. It returns the fastest, which is the
 // least disturbed, and the number of iterations in the last.
-func (j Job) warmUp(run func(limit) (Result, error)) (best Result, laps int, err error) {
+func (j Job) warmUp(run func(stopwatch.Limit) (Result, error)) (best Result, laps int, err error) {
 	began, allowed, total := time.Now(), min(j.Time/3, maxWarmUp), 0
 	for laps = 1; ; laps *= 2 {
-		l := limit{laps: laps, time: allowed}
+		l := stopwatch.Limit{Laps: laps, Time: allowed}
 		if total < j.WarmUpLaps {
-			l.time = time.Hour
+			l.Time = time.Hour
 		}
 		r, err := run(l)
 		if laps == 1 || r.Rate() > best.Rate() {
@@ -46,22 +48,22 @@ func (j Job) warmUp(run func(limit) (Result, error)) (best Result, laps int, err
 // Loop does j by other means than weft's. It calls lap for each iteration, and
 // settle before it stops the clock. The Result has no Route and no Costs.
 func (j Job) Loop(lap, settle func() error) (Result, error) {
-	watch := new(stopwatch)
-	run := func(l limit) (Result, error) {
-		watch.start(l)
-		for more := true; more; more = watch.lap() {
+	watch := new(stopwatch.Watch)
+	run := func(l stopwatch.Limit) (Result, error) {
+		watch.Start(l)
+		for more := true; more; more = watch.Lap() {
 			if err := lap(); err != nil {
 				return Result{}, err
 			}
 		}
 		err := settle()
-		watch.stop()
-		return watch.result(j.Pattern, j.Size), err
+		watch.Stop()
+		return resultOf(watch.Reading(), j.Pattern, j.Size), err
 	}
 	if _, _, err := j.warmUp(run); err != nil {
 		return Result{}, err
 	}
-	return run(limit{laps: math.MaxInt, time: j.Time})
+	return run(stopwatch.Limit{Laps: math.MaxInt, Time: j.Time})
 }
 
 // TakeJobs is the body of a Peer's process that measures, given its standard input

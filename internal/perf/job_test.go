@@ -9,16 +9,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/internal/perf/stopwatch"
 )
 
 func TestWarmUpGivesItsFastestRun(t *testing.T) {
 	total := 0
-	best, last, err := Job{WarmUpLaps: 10 * maxWarmUpLaps}.warmUp(func(l limit) (Result, error) {
-		total += l.laps
-		if l.laps == 8 {
-			return Result{Messages: l.laps, Elapsed: time.Nanosecond}, nil
+	best, last, err := Job{WarmUpLaps: 10 * maxWarmUpLaps}.warmUp(func(l stopwatch.Limit) (Result, error) {
+		total += l.Laps
+		if l.Laps == 8 {
+			return Result{Messages: l.Laps, Elapsed: time.Nanosecond}, nil
 		}
-		return Result{Messages: l.laps, Elapsed: time.Second}, nil
+		return Result{Messages: l.Laps, Elapsed: time.Second}, nil
 	})
 	require.NoError(t, err)
 	assert.Equal(t, 8, best.Messages)

@@ -1,11 +1,12 @@
 package perf
 
 import (
-	"context"
 	"fmt"
+
+	"github.com/weft/weft/atomics"
 )
 
-// Pattern is the shape of the traffic. Each is named here with the test of
+// Pattern is a kind of traffic. Each is named here with the test of
 // ucx_perftest whose work it does.
 type Pattern uint8
 
@@ -32,55 +33,107 @@ const (
 	// TouchedStream is the same for Stream. Each message in flight has a buffer of its
 	// own, so large ones go fewer at a time.
 	TouchedStream
+	// SyncPingPong and SyncStream are PingPong and Stream with sends that finish only once
+	// they are received: tag_sync_lat and tag_sync_bw.
+	SyncPingPong
+	SyncStream
+	// BytePingPong and ByteStream are the same on a connection of package ucpnet: stream_lat
+	// and stream_bw.
+	BytePingPong
+	ByteStream
+	// PutPingPong has each side put when it sees the last byte of the other's put change: ucp_put_lat.
+	PutPingPong
+	// AddPingPong is the same with an atomic add: add_lat. Only uct has it.
+	AddPingPong
+	// Add is FetchAdd for those who do not need the old value, a Window at a time: ucp_add.
+	Add
+	// Swap and CompareAndSwap are FetchAdd with those operations: ucp_swap and ucp_cswap.
+	Swap
+	CompareAndSwap
 )
 
-// loop is one side's part in a run.
-type loop func(*side, context.Context) error
+// Op is a kind of operation. All but OpBytes are named as in ucp.Route.
+type Op string
 
-// shape is how a Pattern is carried out.
-type shape struct {
-	op             string // as in ucp.Route
-	client, server loop
-	answered       bool // an iteration is two messages
-	windowed       bool // a Window of them start at once
-	remote         bool // the server lends memory
+// The operations.
+const (
+	OpTag    Op = "tag"
+	OpActive Op = "am"
+	OpBytes  Op = "stream"
+	OpPut    Op = "put"
+	OpGet    Op = "get"
+	OpAtomic Op = "atomic"
+)
+
+// Shape describes a Pattern.
+type Shape struct {
+	Op       Op
+	Atomic   atomics.Op // for OpAtomic
+	Sync     bool       // a send finishes only once it is received
+	Answered bool       // an iteration is one operation each way
+	Windowed bool       // unless the Manner says otherwise, a Window of them are in flight, not one
 }
 
-var shapes = map[Pattern]shape{
-	PingPong:       {op: "tag", client: (*side).ping, server: (*side).pong, answered: true},
-	Stream:         {op: "tag", client: (*side).pour, server: (*side).drain, windowed: true},
-	ActivePingPong: {op: "am", client: (*side).pingActive, server: (*side).awaitHandlers, answered: true},
-	ActiveStream:   {op: "am", client: (*side).pourActive, server: (*side).awaitHandlers, windowed: true},
-	Put:            {op: "put", client: (*side).put, server: (*side).awaitEnd, windowed: true, remote: true},
-	Get:            {op: "get", client: (*side).get, server: (*side).awaitEnd, remote: true},
-	FetchAdd:       {op: "atomic", client: (*side).fetchAdd, server: (*side).awaitEnd, remote: true},
+// Remote reports whether the server lends memory.
+func (s Shape) Remote() bool { return s.Op == OpPut || s.Op == OpGet || s.Op == OpAtomic }
 
-	TouchedPingPong: {op: "tag", client: (*side).pingTouched, server: (*side).pongTouched, answered: true},
-	TouchedStream:   {op: "tag", client: (*side).pourTouched, server: (*side).drainTouched},
+// Mutual reports whether both sides lend memory, and watch it for the other's access.
+func (s Shape) Mutual() bool { return s.Remote() && s.Answered }
+
+var shapes = map[Pattern]Shape{
+	PingPong:        {Op: OpTag, Answered: true},
+	Stream:          {Op: OpTag, Windowed: true},
+	TouchedPingPong: {Op: OpTag, Answered: true},
+	TouchedStream:   {Op: OpTag},
+	SyncPingPong:    {Op: OpTag, Sync: true, Answered: true},
+	SyncStream:      {Op: OpTag, Sync: true, Windowed: true},
+	ActivePingPong:  {Op: OpActive, Answered: true},
+	ActiveStream:    {Op: OpActive, Windowed: true},
+	BytePingPong:    {Op: OpBytes, Answered: true},
+	ByteStream:      {Op: OpBytes},
+	PutPingPong:     {Op: OpPut, Answered: true},
+	Put:             {Op: OpPut, Windowed: true},
+	Get:             {Op: OpGet},
+	AddPingPong:     {Op: OpAtomic, Atomic: atomics.Add, Answered: true},
+	Add:             {Op: OpAtomic, Atomic: atomics.Add, Windowed: true},
+	FetchAdd:        {Op: OpAtomic, Atomic: atomics.Add},
+	Swap:            {Op: OpAtomic, Atomic: atomics.Swap},
+	CompareAndSwap:  {Op: OpAtomic, Atomic: atomics.CompareAndSwap},
 }
+
+// Shape is zero for an unknown Pattern.
+func (p Pattern) Shape() Shape { return shapes[p] }
 
 // MessagesPerLap returns how many messages or operations make one iteration of p.
 func (p Pattern) MessagesPerLap() int {
-	if shapes[p].answered {
+	if shapes[p].Answered {
 		return 2
 	}
 	return 1
 }
 
-// order asks the server for one run.
-type order struct {
+func (p Pattern) touched() bool { return p == TouchedPingPong || p == TouchedStream }
+
+// Order asks the server for one run.
+type Order struct {
 	Pattern Pattern
 	Size    int64
 }
 
-func (o order) check() error {
-	switch _, known := shapes[o.Pattern]; {
+// Check returns an error unless the Pattern is known and can have that size.
+func (o Order) Check() error {
+	shape, known := shapes[o.Pattern]
+	least := int64(1)
+	if (shape.Op == OpTag || shape.Op == OpActive) && !o.Pattern.touched() {
+		least = 0
+	}
+	switch {
 	case !known:
 		return fmt.Errorf("unknown traffic pattern %d", o.Pattern)
-	case o.Size < 1 || o.Size > MaxSize:
-		return fmt.Errorf("message size %d is not between 1 B and %s", o.Size, FormatSize(MaxSize))
-	case o.Pattern == FetchAdd && o.Size != 8:
-		return fmt.Errorf("a fetch-add is of 8 bytes, not %d", o.Size)
+	case shape.Op == OpAtomic && o.Size != 4 && o.Size != 8:
+		return fmt.Errorf("an atomic has 4 or 8 bytes, not %d", o.Size)
+	case o.Size < least || o.Size > MaxSize:
+		return fmt.Errorf("message size %d is not between %d B and %s", o.Size, least, FormatSize(MaxSize))
 	}
 	return nil
 }

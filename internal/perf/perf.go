@@ -5,8 +5,11 @@
 // The loops do the work of ucx_perftest's tests, so that the figures compare: each
 // side has one buffer to send from and one to receive into, matches one exact tag,
 // leaves the payload alone unless the Pattern says otherwise, and reads the cycle
-// counter once per iteration. They end by the clock, not at a count, so a
-// measurement takes about as long on a slow machine as on a fast one.
+// counter once per iteration. A Job ends by the clock, not at a count, so it
+// takes about as long on a slow machine as on a fast one.
+//
+// The commonest Patterns have plain loops, which know only the default Manner and so
+// ask nothing per iteration. Everything else is done by the general loops.
 package perf
 
 import (
@@ -14,6 +17,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft/weft/internal/perf/stopwatch"
 	"github.com/weft/weft/ucp"
 )
 
@@ -38,6 +42,14 @@ type Result struct {
 	Percentiles [len(Ranks)]float64
 	Route       ucp.Route // the way that the messages went
 	Costs       Costs
+}
+
+func resultOf(reading *stopwatch.Reading, p Pattern, size int) Result {
+	r := Result{Size: size, Messages: reading.Laps * p.MessagesPerLap(), Elapsed: reading.Elapsed}
+	for i, rank := range Ranks {
+		r.Percentiles[i] = stopwatch.Percentile(rank, reading) / float64(p.MessagesPerLap())
+	}
+	return r
 }
 
 // Latency returns the mean seconds per message: for PingPong, half a round trip.

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/internal/perf/stopwatch"
 	"github.com/weft/weft/ucp"
 )
 
@@ -36,29 +37,15 @@ func TestRouteOf(t *testing.T) {
 	}
 }
 
-func TestStopwatchEndsAtEitherLimit(t *testing.T) {
-	var s stopwatch
-	s.start(limit{laps: 2, time: time.Hour})
-	assert.True(t, s.lap())
-	assert.False(t, s.lap())
-
-	s.start(limit{laps: 100})
-	assert.False(t, s.lap())
-}
-
-func TestPercentilesArePerMessage(t *testing.T) {
-	s := stopwatch{laps: 5, elapsed: time.Second, elapsedCount: 10_000}
-	for _, lap := range []uint64{10, 9000, 30, 20, 40} {
-		s.lengths.add(lap)
-	}
-	assert.InEpsilon(t, 0.003, s.result(Stream, 8).Median(), 1e-9)
-	assert.InEpsilonSlice(t, []float64{0.0015, 0.45, 0.45}, new(s.result(PingPong, 8)).Percentiles[:], 0.01)
-}
-
-func TestLapAllocatesNothing(t *testing.T) {
-	s := new(stopwatch)
-	s.start(limit{})
-	assert.Zero(t, testing.AllocsPerRun(100, func() { s.lap() }))
+func TestResultsArePerMessage(t *testing.T) {
+	var w stopwatch.Watch
+	w.Start(stopwatch.Limit{})
+	time.Sleep(time.Millisecond)
+	w.Lap()
+	w.Stop()
+	stream, ping := resultOf(w.Reading(), Stream, 8), resultOf(w.Reading(), PingPong, 8)
+	assert.Equal(t, []int{1, 2}, []int{stream.Messages, ping.Messages})
+	assert.InEpsilon(t, stream.Median()/2, ping.Median(), 1e-9)
 }
 
 var sink []byte

@@ -10,7 +10,7 @@ import (
 
 // One run is this exchange:
 //
-//	client → server   order
+//	client → server   Order, and for PutPingPong the key of the memory that the client lends
 //	client ← server   ready: a control message with the key of any memory lent
 //	client ⇄ server   data, until the client sends empty data messages
 //	client ← server   Usage
@@ -20,13 +20,20 @@ import (
 const (
 	tagControl ucp.Tag = iota + 1
 	tagData
+	tagInvitation // to a byte stream
 )
 
 // maxKey is room for the key of a region.
 const maxKey = 4 << 10
 
+func recvKey(ctx context.Context, ep *ucp.Endpoint) ([]byte, error) {
+	key := make([]byte, maxKey)
+	info, err := ep.Recv(ctx, ucp.Match{Tag: tagControl}, key)
+	return key[:info.N], err
+}
+
 // control is a message with a fixed binary layout.
-type control interface{ order | Usage }
+type control interface{ Order | Usage }
 
 func sendControl[T control](ctx context.Context, ep *ucp.Endpoint, msg T) error {
 	b, err := binary.Append(nil, binary.LittleEndian, msg)

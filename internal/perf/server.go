@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/weft/weft/internal/perf/stopwatch"
 	"github.com/weft/weft/ucp"
 )
 
@@ -28,7 +29,7 @@ func Serve(ctx context.Context, cfg ucp.Config, lifeline io.Reader, announce io.
 	defer func() { err = errors.Join(err, w.Close()) }()
 	ep, err := acceptOne(ctx, w, announce)
 	if err == nil {
-		err = answer(ctx, newSide(w, ep))
+		err = answerAll(ctx, ep)
 	}
 	if errors.Is(err, context.Canceled) {
 		return nil
@@ -48,45 +49,80 @@ func acceptOne(ctx context.Context, w *ucp.Worker, announce io.Writer) (*ucp.End
 	return l.Accept(ctx)
 }
 
-// answer carries out a Client's orders until it closes the endpoint.
-func answer(ctx context.Context, s *side) (err error) {
-	defer func() { err = errors.Join(err, s.memory.close()) }()
+// answerAll carries out any order, in the default Manner.
+func answerAll(ctx context.Context, ep *ucp.Endpoint) error {
+	s := NewServer(ep, Manner{})
+	return errors.Join(s.Answer(ctx, func(Order) error { return nil }), s.side.release())
+}
+
+// Server plays the other side for one Client.
+type Server struct {
+	side *side
+}
+
+// NewServer takes over ep's worker.
+func NewServer(ep *ucp.Endpoint, m Manner) *Server { return &Server{side: newSide(ep, m)} }
+
+// Close closes the worker. Answer must not be running.
+func (s *Server) Close() error { return s.side.close() }
+
+// Answer carries out the Client's orders until it closes the endpoint. admit is asked about
+// each before any memory is taken for it, and must refuse those that the Manner does not suit.
+func (s *Server) Answer(ctx context.Context, admit func(Order) error) error {
 	for {
-		o, err := recvControl[order](ctx, s.ep)
+		o, err := recvControl[Order](ctx, s.side.ep)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = admit(o)
 		}
-		if err := carryOut(ctx, s, o); err != nil {
+		if err == nil {
+			err = s.side.carryOut(ctx, o)
+		}
+		if err != nil {
 			return err
 		}
 	}
 }
 
-func carryOut(ctx context.Context, s *side, o order) (err error) {
+func (s *side) carryOut(ctx context.Context, o Order) error {
 	if err := s.prepare(ctx, o); err != nil {
 		return err
 	}
-	var key []byte
-	shape := shapes[o.Pattern]
-	if shape.remote {
-		if key, err = s.lend(int(o.Size)); err != nil {
-			return err
-		}
+	key, err := s.meetClient(ctx)
+	if err != nil {
+		return err
 	}
 	// The client ends the run. The watch is here so that both sides pay for one.
-	s.watch.start(limit{})
+	s.watch.Start(stopwatch.Limit{})
 	used, err := usageOf(func() error {
 		// Sent from here, so that the client does not time usageOf itself.
 		if err := s.ep.Send(ctx, tagControl, key); err != nil {
 			return err
 		}
-		return shape.server(s, ctx)
+		return s.loops.server(s, ctx)
 	})
 	if err != nil {
 		return err
 	}
 	return sendControl(ctx, s.ep, used)
+}
+
+// meetClient is the counterpart of Client.getReady. It returns the key of any memory lent.
+func (s *side) meetClient(ctx context.Context) ([]byte, error) {
+	if s.shape.Mutual() {
+		key, err := recvKey(ctx, s.ep)
+		if err == nil {
+			err = s.borrow(ctx, key)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !s.shape.Remote() {
+		return nil, s.openBytes(ctx)
+	}
+	err := s.lend()
+	return s.lent.key, err
 }

@@ -57,8 +57,8 @@ func (ps *parcels) wait(ctx context.Context) error {
 
 // pingTouched is the client's half of TouchedPingPong.
 func (s *side) pingTouched(ctx context.Context) error {
-	for more := true; more; more = s.watch.lap() {
-		WritePayload(s.out, byte(s.watch.laps))
+	for more := true; more; more = s.watch.Lap() {
+		WritePayload(s.out, byte(s.watch.Laps()))
 		if err := s.ep.Send(ctx, tagData, s.out); err != nil {
 			return err
 		}
@@ -81,22 +81,22 @@ func (s *side) pongTouched(ctx context.Context) error {
 		if err := ReadPayload(s.in); err != nil {
 			return err
 		}
-		WritePayload(s.out, byte(s.watch.laps))
+		WritePayload(s.out, byte(s.watch.Laps()))
 		if err := s.ep.Send(ctx, tagData, s.out); err != nil {
 			return err
 		}
-		s.watch.lap()
+		s.watch.Lap()
 	}
 }
 
 // pourTouched is the client's half of TouchedStream.
 func (s *side) pourTouched(ctx context.Context) error {
-	for more := true; more; more = s.watch.lap() {
+	for more := true; more; more = s.watch.Lap() {
 		p, _, err := s.parcels.take(ctx)
 		if err != nil {
 			return err
 		}
-		WritePayload(p.buffer, byte(s.watch.laps))
+		WritePayload(p.buffer, byte(s.watch.Laps()))
 		p.request = s.ep.StartSend(tagData, p.buffer)
 	}
 	// One end mark for each receive that the server keeps posted.
@@ -132,7 +132,7 @@ func (s *side) drainTouched(ctx context.Context) error {
 			return err
 		}
 		p.request = s.ep.StartRecv(matchData, p.buffer)
-		s.watch.lap()
+		s.watch.Lap()
 	}
 	if err := s.parcels.wait(ctx); err != nil {
 		return err
