@@ -6,7 +6,6 @@ import (
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/credit"
 	"github.com/weft/weft/internal/list"
-	"github.com/weft/weft/internal/wire"
 )
 
 // channel is an endpoint's flow control, both ways, for one kind of message: tagged,
@@ -87,37 +86,4 @@ func (c *channel) sendCredit(l *lane) error {
 		c.owes = false
 	}
 	return err
-}
-
-// Room is how much an endpoint can start now without having to wait, for a program that
-// paces itself. It is an estimate, and counts empty operations.
-type Room struct {
-	// What the peer's budgets have left for each kind of message.
-	Tagged, Active, Notices int
-	// Queue is the free entries of the transport, which those and remote accesses share.
-	Queue int
-}
-
-// Room is zero once e has ended.
-func (e *Endpoint) Room() Room {
-	e.worker.engine.Lock()
-	defer e.worker.engine.Unlock()
-	if e.sendRefusal() != nil {
-		return Room{}
-	}
-	count := func(c *channel, charge int64) int {
-		if c.waiting.Len() > 0 {
-			return 0
-		}
-		return int(min(max(c.credit, 0)/charge, wire.MaxSize))
-	}
-	room := Room{Tagged: count(&e.tagged, credit.Charge(0)), Active: count(&e.active, activeCharge(0, 0)), Notices: count(&e.notices, 1)}
-	switch l := e.lane; {
-	case l.blocked:
-	case l.ops.Room != nil:
-		room.Queue = l.ops.Room()
-	default:
-		room.Queue = 1
-	}
-	return room
 }

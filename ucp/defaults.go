@@ -13,3 +13,6 @@ import (
 func DefaultTransports() []uct.Transport {
 	return []uct.Transport{self.Transport(), shm.Transport(), rc.Transport(), tcp.Transport()}
 }
+
+// reachesOnlyItself reports whether no other worker could have been reached by that transport.
+func reachesOnlyItself(transport string) bool { return transport == self.Transport().Name }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"go.uber.org/zap"
@@ -90,30 +89,6 @@ func (d *dial) parse(addr string) (err error) {
 	}
 	d.hostport = addr
 	return nil
-}
-
-// portOf checks the form of a host:port, and looks no host up.
-func portOf(addr string) (string, error) {
-	if quoted := strconv.Quote(addr); quoted[1:len(quoted)-1] != addr { // package net's errors would repeat it raw
-		return "", &net.AddrError{Err: "stray character in address", Addr: quoted}
-	}
-	_, port, err := net.SplitHostPort(addr)
-	if err == nil {
-		_, err = net.LookupPort("tcp", port)
-	}
-	return port, err
-}
-
-// maxQuoted is the longest malformed address that an error quotes. A longer one may
-// be a mangled ticket, which holds a secret.
-const maxQuoted = 48
-
-// discreet returns err, which quotes addr, unless that could give a secret away.
-func discreet(addr string, err error) error {
-	if len(addr) > maxQuoted {
-		return fmt.Errorf("malformed address of %d characters", len(addr))
-	}
-	return err
 }
 
 // patience is how long the dial waits when it has nothing else to try.

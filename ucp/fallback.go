@@ -95,5 +95,3 @@ func (w *Worker) prefers(name string, chosen *resource) bool {
 	}
 	return place(name) >= 0 && place(name) < place(chosen.name)
 }
-
-func reachesOnlyItself(transport string) bool { return transport == "self" }

@@ -61,16 +61,6 @@ func (w *Worker) Inspect() Snapshot {
 	return s
 }
 
-// now reads the worker's clock.
-func (c *core) now() time.Duration { return time.Since(c.born) }
-
-// markTime dates the operations and messages that have come since it last ran.
-func (c *core) markTime() {
-	if !c.timeline.Covers(c.seq) {
-		c.timeline.Mark(c.seq, c.now())
-	}
-}
-
 // inspection is one call of Inspect.
 type inspection struct {
 	*core

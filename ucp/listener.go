@@ -59,24 +59,6 @@ func (w *Worker) ListenWith(o ListenOptions) (*Listener, error) {
 	return l, opError("listen", nil, err)
 }
 
-// resolve returns nil for an empty address.
-func resolve(addr string) (*netip.AddrPort, error) {
-	if addr == "" {
-		return nil, nil
-	}
-	if ticket.Resembles(addr) {
-		return nil, errors.New("the address is a ticket, which is for Dial; want a host:port")
-	}
-	if _, err := portOf(addr); err != nil {
-		return nil, discreet(addr, err)
-	}
-	resolved, err := net.ResolveTCPAddr("tcp", addr)
-	if err != nil {
-		return nil, err
-	}
-	return new(netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), resolved.AddrPort().Port())), nil
-}
-
 func (w *Worker) listen(at *netip.AddrPort, o ListenOptions) (*Listener, error) {
 	w.engine.Lock()
 	defer w.engine.Unlock()

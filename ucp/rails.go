@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/internal/ticket"
 	"github.com/weft/weft/internal/wire"
 	"github.com/weft/weft/uct"
@@ -15,9 +14,8 @@ import (
 // A further lane has railPatience to answer, or some times as long as the first one took.
 // The dial can do without it, and should not be held up by one that leads nowhere.
 const (
-	railPatience  = 500 * time.Millisecond
-	railSlowness  = 10
-	patienceTicks = 20
+	railPatience = 500 * time.Millisecond
+	railSlowness = 10
 )
 
 // prospect is a lane that a dial may add to its first.
@@ -124,26 +122,6 @@ func (d *dial) awaitRails(ctx context.Context, chosen []*prospect, patience time
 	for _, p := range chosen {
 		_ = p.attempt.awaitUnder(limited, patience) // the attempt keeps it
 	}
-}
-
-// withRunningTime is context.WithTimeout for time in which this process runs. It counts ticks,
-// so a stall costs one however long it is: the peer may have answered meanwhile.
-func withRunningTime(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		label.Handshake.Take()
-		ticker := time.NewTicker(limit / patienceTicks)
-		defer ticker.Stop()
-		defer cancel()
-		for range patienceTicks {
-			select {
-			case <-ticker.C:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return ctx, cancel
 }
 
 // onJoin adds a's lane to the handshake whose Welcome had that nonce.
