@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,32 +18,59 @@ const (
 	traceEveryTen = "numgen inc mod 10 == 0"
 )
 
-// Wherever a verdict must not name the CPU, the target is lightly loaded and has a real-time policy.
+// traceUnhindered returns the report of a scene whose sender has no need to wait for a CPU: it is
+// lightly loaded and has a real-time policy. A hypervisor can hold it up even so. The scene is then
+// not the one that was meant, and is played again, but only if the kernel's own figures say so too.
+func traceUnhindered(t *testing.T, scene func(*traceLink) (report string)) (report string) {
+	t.Helper()
+	for range 4 {
+		l := traceNewLink(t, traceRealTime, nil)
+		before := traceRunDelay(l.sender)
+		report = scene(l)
+		delay := traceRunDelay(l.sender) - before
+		if delay < 20*time.Millisecond || !slices.Contains(traceVerdict(t, report), "waiting for a CPU") {
+			break
+		}
+		t.Logf("the machine held up a real-time process for %v", delay)
+	}
+	return report
+}
+
+// traceRunDelay is how long the threads of c have waited by the scheduler's account, or zero if it keeps none.
+func traceRunDelay(c *traceChild) (sum time.Duration) {
+	for _, file := range must(filepath.Glob("/proc/" + c.pid() + "/task/*/schedstat")) {
+		var ran, waited time.Duration
+		must(fmt.Sscan(string(must(os.ReadFile(file))), &ran, &waited))
+		sum += waited
+	}
+	return sum
+}
 
 func TestTraceFindsPacketsDroppedOnTheWay(t *testing.T) {
-	l := traceNewLink(t, traceRealTime, nil)
-	l.dial()
-	l.far.drop(t, "input", traceEveryTen)
-	sender, receiver := traceStart(t, l.sender.pid()), traceStart(t, l.receiver.pid(), "--json")
-	l.sender.order("stream 1s")
-
-	report := sender.interrupt()
+	var atReceiver []string
+	report := traceUnhindered(t, func(l *traceLink) string {
+		l.dial()
+		l.far.drop(t, "input", traceEveryTen)
+		sender, receiver := traceStart(t, l.sender.pid()), traceStart(t, l.receiver.pid(), "--json")
+		l.sender.order("stream 1s")
+		atReceiver = traceVerdict(t, receiver.interrupt())
+		return sender.interrupt()
+	})
 	assert.Equal(t, []string{"losing packets to 192.0.2.2"}, traceVerdict(t, report))
 	assert.Regexp(t, `(?m)^192\.0\.2\.2:7000 +\d+ +([\d.]+ [µm]s +){3}[1-9]\d+ +[1-9]\d* `, report, "round trips, sent and resent")
 
-	verdict := traceVerdict(t, receiver.interrupt())
-	assert.Contains(t, verdict, "losing packets from 192.0.2.1")
-	assert.NotContains(t, verdict, "losing packets to 192.0.2.1")
+	assert.Contains(t, atReceiver, "losing packets from 192.0.2.1")
+	assert.NotContains(t, atReceiver, "losing packets to 192.0.2.1")
 }
 
 func TestTraceFindsPacketsDroppedBeforeTheyLeave(t *testing.T) {
-	l := traceNewLink(t, traceRealTime, nil)
-	l.dial()
-	l.near.drop(t, "output", traceEveryTen)
-	run := traceStart(t, l.sender.pid())
-	l.sender.order("stream 1s")
-
-	report := run.interrupt()
+	report := traceUnhindered(t, func(l *traceLink) string {
+		l.dial()
+		l.near.drop(t, "output", traceEveryTen)
+		run := traceStart(t, l.sender.pid())
+		l.sender.order("stream 1s")
+		return run.interrupt()
+	})
 	assert.Equal(t, []string{"losing packets to 192.0.2.2"}, traceVerdict(t, report))
 	assert.Contains(t, report, "this host's own firewall or queue dropped")
 }
@@ -49,18 +78,18 @@ func TestTraceFindsPacketsDroppedBeforeTheyLeave(t *testing.T) {
 // Every message arrives, but only its repeat is acknowledged.
 func TestTraceDoesNotTakeNeedlessProbesForLoss(t *testing.T) {
 	const probes = 3
-	l := traceNewLink(t, traceRealTime, nil)
-	l.dial()
-	l.sender.order("stream 0s")
-	l.near.drop(t, "input", "tcp option sack missing")
-	run := traceStart(t, l.sender.pid(), "--json")
-	for range probes {
-		before := traceNetstat(l.sender, "TCPDSACKRecv")
-		l.sender.order("send hello")
-		require.Eventually(t, func() bool { return traceNetstat(l.sender, "TCPDSACKRecv") != before }, time.Minute, 10*time.Millisecond)
-	}
-
-	report := run.interrupt()
+	report := traceUnhindered(t, func(l *traceLink) string {
+		l.dial()
+		l.sender.order("stream 0s")
+		l.near.drop(t, "input", "tcp option sack missing")
+		run := traceStart(t, l.sender.pid(), "--json")
+		for range probes {
+			before := traceNetstat(l.sender, "TCPDSACKRecv")
+			l.sender.order("send hello")
+			require.Eventually(t, func() bool { return traceNetstat(l.sender, "TCPDSACKRecv") != before }, time.Minute, 10*time.Millisecond)
+		}
+		return run.interrupt()
+	})
 	assert.Equal(t, []string{traceNeither}, traceVerdict(t, report))
 	connections := traceDecode(t, report).Connections
 	require.Len(t, connections, 1)
@@ -91,18 +120,19 @@ func TestTraceFindsABusyLoopOnTheReceiversCore(t *testing.T) {
 
 // Meanwhile a neighbour with the very same addresses, in namespaces of its own, loses packets.
 func TestTraceFindsNeitherAndNothingOfANeighbour(t *testing.T) {
-	l, neighbour := traceNewLink(t, traceRealTime, nil), traceNewLink(t, nil, nil)
-	for _, h := range []traceHost{l.near, neighbour.near} {
-		h.feed(t, "40000 40003", "tee", "/proc/sys/net/ipv4/ip_local_port_range")
-	}
-	run := traceStart(t, l.sender.pid(), "--json")
-	neighbour.dial()
-	neighbour.far.drop(t, "input", traceEveryTen)
-	l.dial()
-	neighbour.sender.order("stream 500ms")
-	l.sender.order("stream 1s")
-
-	report := run.interrupt()
+	report := traceUnhindered(t, func(l *traceLink) string {
+		neighbour := traceNewLink(t, nil, nil)
+		for _, h := range []traceHost{l.near, neighbour.near} {
+			h.feed(t, "40000 40003", "tee", "/proc/sys/net/ipv4/ip_local_port_range")
+		}
+		run := traceStart(t, l.sender.pid(), "--json")
+		neighbour.dial()
+		neighbour.far.drop(t, "input", traceEveryTen)
+		l.dial()
+		neighbour.sender.order("stream 500ms")
+		l.sender.order("stream 1s")
+		return run.interrupt()
+	})
 	assert.Equal(t, []string{traceNeither}, traceVerdict(t, report))
 	r := traceDecode(t, report)
 	assert.Equal(t, "sender", r.Name)
