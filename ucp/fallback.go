@@ -71,14 +71,18 @@ func (f fallbacks) report() (all []Fallback) {
 	return all
 }
 
-// countFallbacks counts those of a new endpoint's skips that cost it something.
+// countFallbacks counts those of a new endpoint's skips that cost it something. Several devices
+// of one transport that are skipped for one reason count once.
 func (e *Endpoint) countFallbacks() {
+	var counted []fallbackKey
 	for _, s := range e.skipped {
 		reason := failed
 		if classified, ok := errors.AsType[*skipError](s.Reason); ok {
 			reason = classified.reason
 		}
-		if reason == failed || reason != slower && !reachesOnlyItself(s.Transport) && e.worker.prefers(s.Transport, e.lane.resource) {
+		costly := reason == failed || reason != slower && !reachesOnlyItself(s.Transport) && e.worker.prefers(s.Transport, e.lane.resource)
+		if key := (fallbackKey{s.Transport, reason}); costly && !slices.Contains(counted, key) {
+			counted = append(counted, key)
 			e.worker.countFallback(s.Transport, reason)
 		}
 	}
