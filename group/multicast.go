@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/weft/weft/group/internal/schedule"
+	"github.com/weft/weft/ucp"
 )
 
 // Schedule is the way that a multicast's k blocks take to n members.
@@ -53,8 +54,11 @@ func (g *Group) MulticastFrom(ctx context.Context, r io.Reader, size int64, o Mu
 }
 
 func (g *Group) multicast(ctx context.Context, b body, size int64, o MulticastOptions) error {
-	if size < 0 || size > maxMessage {
+	if size < 0 {
 		return misuse("multicast", fmt.Sprintf("the size is %d", size))
+	}
+	if size > maxMessage {
+		return wrap("multicast", fmt.Errorf("%w: the size is %d", ucp.ErrTooLarge, size))
 	}
 	if o.Schedule > BinomialPipeline {
 		return misuse("multicast", fmt.Sprintf("there is no %v", o.Schedule))
@@ -116,10 +120,10 @@ func (g *Group) Receive(ctx context.Context, root int) (Message, error) {
 func (m Message) Size() int64 { return m.size }
 
 // Recv places the message at the start of b, which must not change meanwhile. If b is too short, the
-// message stays unplaced.
+// error matches [ucp.ErrTruncated], b is untouched, and the message can still be placed.
 func (m Message) Recv(ctx context.Context, b []byte) error {
 	if int64(len(b)) < m.size {
-		return misuse("receive", fmt.Sprintf("the message has %d bytes, and the buffer %d", m.size, len(b)))
+		return wrap("receive", fmt.Errorf("%w: it has %d bytes, and the buffer %d", ucp.ErrTruncated, m.size, len(b)))
 	}
 	return m.place(ctx, body{memory: b[:m.size]})
 }

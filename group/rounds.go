@@ -27,10 +27,10 @@ func (g *Group) Barrier(ctx context.Context) error {
 }
 
 // Exchange gives value to every member, and returns all their values by rank. They may differ in
-// length, up to MaxValue. It is a barrier too.
+// length, up to MaxValue; a longer one gives [ucp.ErrTooLarge]. It is a barrier too.
 func (g *Group) Exchange(ctx context.Context, value []byte) ([][]byte, error) {
 	if len(value) > MaxValue {
-		return nil, misuse("exchange", fmt.Sprintf("the value has %d bytes, and the limit is %d", len(value), MaxValue))
+		return nil, wrap("exchange", fmt.Errorf("%w: the value has %d bytes, and the limit is %d", ucp.ErrTooLarge, len(value), MaxValue))
 	}
 	values := [][]byte{append([]byte{}, value...)} // from this rank up, and round
 	err := g.disseminate(ctx, func(count int) []byte { return valuesBytes(values[:count]) },

@@ -23,7 +23,10 @@ type FlushError struct {
 }
 
 func (e *FlushError) Error() string {
-	return fmt.Sprintf("posted operation %d failed, as did %d later ones: %v", e.First, e.Failed-1, e.Err)
+	if e.Failed <= 1 {
+		return fmt.Sprintf("posted operation %d failed: %v", e.First, e.Err)
+	}
+	return fmt.Sprintf("posted operation %d failed, as did %d more: %v", e.First, e.Failed-1, e.Err)
 }
 
 func (e *FlushError) Unwrap() error { return e.Err }

@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"slices"
 	"time"
@@ -75,7 +76,9 @@ func DialPeer(ctx context.Context, e *ucp.Endpoint, tag ucp.Tag) (*Conn, error) 
 	return openToPeer(e, func(scope *lease) (*ucp.Endpoint, error) {
 		b := make([]byte, maxInvitation)
 		info, err := e.Recv(ctx, ucp.Match{Tag: tag}, b)
-		if err != nil {
+		if err == io.EOF { // which would pass for the end of a stream
+			return nil, e.Err()
+		} else if err != nil {
 			return nil, err
 		}
 		if info.N <= invitationHead || b[0] != version {
