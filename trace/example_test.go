@@ -3,15 +3,17 @@ package trace_test
 import (
 	"fmt"
 	"log"
+	"net/netip"
 	"os"
 	"time"
 
 	"github.com/weft/weft/trace"
 )
 
-// A program can trace itself as well as any other.
+// A program can trace itself as well as any other. It needs root, or CAP_BPF and CAP_PERFMON.
 func Example() {
-	tracer, err := trace.Attach(os.Getpid())
+	pid := os.Getpid()
+	tracer, err := trace.Attach(pid)
 	if err != nil {
 		log.Print(err) // it says what is missing
 		return
@@ -34,4 +36,16 @@ func Example() {
 	for _, finding := range report.Verdict {
 		fmt.Printf("%v: %s\n", finding, finding.Evidence)
 	}
+}
+
+// A program acts on a finding's cause and peer, and shows a person its text.
+func ExampleFinding() {
+	report := trace.Report{Verdict: []trace.Finding{{Cause: trace.LosingPacketsTo, Peer: netip.MustParseAddr("192.0.2.7")}}}
+
+	for _, finding := range report.Verdict {
+		if finding.Cause == trace.LosingPacketsTo {
+			fmt.Printf("%v: take %v out of service\n", finding, finding.Peer)
+		}
+	}
+	// Output: losing packets to 192.0.2.7: take 192.0.2.7 out of service
 }

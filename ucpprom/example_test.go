@@ -1,8 +1,11 @@
 package ucpprom_test
 
 import (
-	"log"
+	"bufio"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -13,10 +16,30 @@ import (
 
 func ExampleNewCollector() {
 	w, err := ucp.NewWorker(ucp.Config{})
-	if err != nil {
-		log.Fatal(err)
+	check(err)
+	defer w.Close()
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(ucpprom.NewCollector(w))
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	server := httptest.NewServer(mux) // in a program: http.ListenAndServe("localhost:9090", mux)
+	defer server.Close()
+
+	response, err := http.Get(server.URL + "/metrics")
+	check(err)
+	defer response.Body.Close()
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		if strings.HasPrefix(lines.Text(), "weft_endpoints") {
+			fmt.Println(lines.Text())
+		}
 	}
-	prometheus.MustRegister(ucpprom.NewCollector(w))
-	http.Handle("/metrics", promhttp.Handler())
-	log.Fatal(http.ListenAndServe("localhost:9090", nil))
+	// Output: weft_endpoints 0
+}
+
+// check stands for the error handling of a real program.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
 }

@@ -21,6 +21,9 @@ import (
 
 func TestMain(m *testing.M) {
 	testenv.ClearSettings()
+	if err := os.Setenv("WEFT_DEVICES", testenv.Loopback()); err != nil {
+		panic(err)
+	}
 	os.Exit(m.Run())
 }
 
