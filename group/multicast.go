@@ -9,10 +9,11 @@ import (
 	"github.com/weft/weft/ucp"
 )
 
-// Schedule is the way that a multicast's k blocks take to n members.
+// Schedule is the order in which members pass a multicast's blocks on.
 type Schedule uint8
 
-// The schedules, with the number of block times that they take.
+// The schedules, each with the time that k blocks take to reach n members, in units of the time
+// to send one block.
 const (
 	Auto             Schedule = 0                             // by size: the tree, the pipeline, and then the chain
 	Sequential                = Schedule(schedule.Sequential) // k(n−1): the root sends to each in turn

@@ -25,8 +25,8 @@ type Helper struct {
 	control server
 }
 
-// NewHelper serves in scopes of w. An application that is stopped for longer than w's PeerTimeout
-// loses its Target.
+// NewHelper starts a Helper, which listens and serves in scopes of w. An application that is
+// stopped for longer than w's PeerTimeout loses its Target.
 func NewHelper(w *ucp.Worker, o HelperOptions) (*Helper, error) {
 	d, err := newDesk(w, o.Addr)
 	if err != nil {

@@ -141,6 +141,6 @@ func (q *Queue) String() string { return fmt.Sprint("rdmo queue on the ", q.link
 // Plan says which transport carries the queue. Its requests are active messages.
 func (q *Queue) Plan() ucp.Plan { return q.link.endpoint.Plan() }
 
-// Close ends the connection, and leaves the invitation good. Of the operations since the last
-// Flush, only the first so many may take effect. It may be called again.
+// Close ends the connection, and leaves the invitation good. Operations since the last Flush
+// may be dropped, and then so are all after them. It may be called again.
 func (q *Queue) Close() error { return wrap("close", q.link.scope.Close()) }

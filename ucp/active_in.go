@@ -12,7 +12,8 @@ import (
 	"github.com/weft/weft/internal/wire"
 )
 
-// ActiveMessage is valid until its handler returns or, after Keep, until Release.
+// ActiveMessage is what a [Handler] gets from the peer's [Endpoint.SendAM]. It and its bytes are
+// valid until the handler returns or, after Keep, until Release.
 type ActiveMessage struct {
 	From         *Endpoint
 	ID           am.ID

@@ -11,7 +11,7 @@ import (
 	"github.com/weft/weft/internal/wire"
 )
 
-// MaxPayload is the most that a dial's payload holds.
+// MaxPayload is the most bytes in [DialOptions.Payload]: 8 KiB.
 const MaxPayload = wire.MaxPayload
 
 // DialOptions adds to a dial.

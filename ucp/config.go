@@ -48,7 +48,8 @@ type Config struct {
 	// either set, a role that lacks its own fails. An empty ClientTLS.ServerName
 	// stands for the host that is dialed, or for a name that the ticket gives.
 	ServerTLS, ClientTLS *tls.Config
-	// Logger is silent by default. WEFT_LOG_LEVEL.
+	// Logger is silent by default. The worker waits for each write, so the logger must not
+	// block, nor call the worker's or its endpoints' methods. WEFT_LOG_LEVEL.
 	Logger *zap.Logger
 }
 

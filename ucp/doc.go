@@ -5,6 +5,10 @@
 // Each connection is an [Endpoint], which sends tagged and active messages, and
 // attaches the peer's regions as a [Remote] for puts, gets and atomics.
 //
+// A message has a [Tag], and goes to a receive that matches it; or it is active, and goes
+// to the [Handler] of its id. A listener is reached at a host:port or by its ticket, a line
+// of text from [Listener.Ticket]. [Endpoint.Plan] says which transports were chosen.
+//
 // Five rules hold everywhere:
 //
 //  1. Every method is safe from any goroutine, and nobody has to poll: started

@@ -9,8 +9,8 @@ type fencer struct {
 	held      list.List[request] // operations and fences; the first is a fence
 }
 
-// Fence does not block. Remote memory operations are unordered, except that those
-// started before a Fence take effect before any operation or message after it.
+// Fence makes the remote memory operations started before it take effect before any
+// operation or message after it. They are otherwise unordered. It does not block.
 func (e *Endpoint) Fence() error {
 	e.engine.Lock()
 	defer e.engine.Unlock()

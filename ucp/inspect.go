@@ -13,7 +13,7 @@ type Snapshot struct {
 	ID        string // as peers see it in [Peer]
 	Listeners []net.Addr
 	Waiting   []Waiting          // operations that are for no one endpoint
-	Endpoints []EndpointSnapshot // the oldest first, until they are closed and their peers know
+	Endpoints []EndpointSnapshot // the oldest first; a closed one stays until its peer knows
 	Scopes    []Snapshot
 }
 
@@ -38,7 +38,8 @@ type Waiting struct {
 	Age   time.Duration
 	Size  int    // of its buffer or message
 	Match *Match // nil unless it has a tag
-	// More is the younger ones in the same queue that are not listed: those beyond the first 32.
+	// More counts the younger ones in the same queue that are not listed. Only the first 32
+	// of a queue are, and the last of those has the count.
 	More int
 }
 

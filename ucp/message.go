@@ -5,7 +5,8 @@ import (
 	"net"
 )
 
-// Probe claims a message, so that the caller can size a buffer for it.
+// Probe waits for a message from this peer whose tag m selects, and claims it, so that the
+// caller can size a buffer for it. No other receive gets it.
 func (e *Endpoint) Probe(ctx context.Context, m Match) (*Message, error) {
 	return e.worker.probe(ctx, e, m)
 }
@@ -58,8 +59,9 @@ func (r *request) claim() (*Message, error) {
 	return &Message{info: info, arrival: claimed}, nil
 }
 
-// Message is claimed and not yet placed. It counts against MaxUnexpected until it
-// is received or discarded, unless a cancelled RecvOrHold has left it.
+// Message is a message that a Probe, a RecvOrHold or a [HeaderHandler] has claimed, and whose
+// data is in no buffer of the caller's yet. It counts against MaxUnexpected until it is
+// received or discarded, unless a cancelled RecvOrHold has left it.
 type Message struct {
 	_       [0]func()
 	info    Info

@@ -40,9 +40,9 @@ type tagQueues struct {
 	unexpected match.Queue[arrival]
 }
 
-// Recv takes one message from this peer. One longer than b fills b, is consumed,
-// and gives ErrTruncated; its sender succeeds. So StartRecv(m, nil) disposes of a
-// reply that is no longer wanted.
+// Recv waits for a message from this peer whose tag m selects, and places it in b. One
+// longer than b fills b, is consumed, and gives ErrTruncated; its sender succeeds. So
+// StartRecv(m, nil) disposes of a reply that is no longer wanted.
 func (e *Endpoint) Recv(ctx context.Context, m Match, b []byte) (Info, error) {
 	return e.worker.recv(ctx, e, m, b, nil)
 }

@@ -54,7 +54,8 @@ func (w *Worker) newRegion(op string, create func() (*uct.Region, error)) (*Regi
 // Bytes returns the memory. If it is from Alloc, touching it after Close crashes the process.
 func (r *Region) Bytes() []byte { return r.inner.Bytes() }
 
-// Key holds a 128-bit secret; send it to a peer by any means.
+// Key returns what a peer passes to [Endpoint.Attach]. It holds a 128-bit secret; send it by
+// any means.
 func (r *Region) Key() []byte {
 	secret := r.inner.Key()
 	return slices.Concat([]byte{wire.KeyVersion}, secret[:])

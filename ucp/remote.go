@@ -28,7 +28,8 @@ type Remote struct {
 	lessee
 }
 
-// Attach opens a region of this endpoint's peer. An altered key gives ErrAccess.
+// Attach opens a region of this endpoint's peer, given its [Region.Key]. An altered or
+// revoked key gives ErrAccess.
 func (e *Endpoint) Attach(ctx context.Context, key []byte) (*Remote, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, opError("attach", e, err)
@@ -126,7 +127,7 @@ func within(region []byte, off int64, n int) bool {
 
 func (m *Remote) at(off int64) uct.Target { return uct.Target{Remote: &m.views[0], Offset: off} }
 
-// Put returns when the bytes are visible at the target.
+// Put writes b to the region at off, and returns when the bytes are visible to its owner.
 func (m *Remote) Put(ctx context.Context, b []byte, off int64) error {
 	if err := ctx.Err(); err != nil {
 		return opError("put", m.endpoint, err)

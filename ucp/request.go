@@ -4,7 +4,7 @@ import "context"
 
 // Request is a started operation: a small value. The zero Request is finished. One
 // that nobody waits for still proceeds and leaks nothing; its error goes unseen,
-// and a send's buffer is free once a Flush returns nil.
+// and a send's or put's buffer is free once a Flush returns nil.
 type Request struct {
 	_   [0]func()
 	op  *request // nil if it finished at once
@@ -17,9 +17,9 @@ type Request struct {
 
 const noSize = -1
 
-// Wait returns the result. If ctx ends first it cancels the operation (rules 3, 4).
-// A second Wait never returns another operation's result: it repeats that of a send,
-// put or get, and may fail for a receive or an atomic.
+// Wait returns the result. If ctx ends first it cancels the operation, as the
+// package's rules 3 and 4 say. A second Wait never returns another operation's result: it
+// repeats that of a send, put or get, and may fail for a receive or an atomic.
 func (r Request) Wait(ctx context.Context) (info Info, err error) {
 	// An Info lives in memory, and copying a fresh one whole stalls on its stores. So the
 	// short ways set the result's fields one by one.

@@ -6,7 +6,7 @@ import (
 )
 
 // Room is how much an endpoint can start now without having to wait, for a program that
-// paces itself. It is an estimate, and counts empty operations.
+// paces itself. It is an estimate, in operations of no bytes: larger ones take more of it.
 type Room struct {
 	// What the peer's budgets have left for each kind of message.
 	Tagged, Active, Notices int
@@ -14,7 +14,7 @@ type Room struct {
 	Queue int
 }
 
-// Room is zero once e has ended.
+// Room returns how much e can start now without having to wait. It is zero once e has ended.
 func (e *Endpoint) Room() Room {
 	e.worker.engine.Lock()
 	defer e.worker.engine.Unlock()

@@ -8,7 +8,8 @@ import (
 	"github.com/weft/weft/internal/wire"
 )
 
-// Send returns when b may be reused. It may wait for the matching receive.
+// Send sends b to the peer as one message with that tag, and returns when b may be reused.
+// It may wait for the matching receive. A later [Endpoint.Flush] tells that it has arrived.
 func (e *Endpoint) Send(ctx context.Context, tag Tag, b []byte) error {
 	if err := ctx.Err(); err != nil {
 		return opError("send", e, err)

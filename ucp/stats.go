@@ -17,6 +17,8 @@ type Stats struct {
 	Endpoints int    // that have not ended
 	Connected uint64 // endpoints that were ever made, by Dial or by a listener
 	Lost      uint64 // those that ended with ErrPeerLost
+
+	// Fallbacks is sorted by transport and reason. A scope's lacks those that a transport names.
 	Fallbacks []Fallback
 
 	// Sleeps counts the times that the goroutine that polls found nothing to do and slept, and
@@ -34,8 +36,9 @@ type EndpointStats struct {
 	// "mapped" accesses of up to the transport's short limit: they are the caller's own loads
 	// and stores, and counting them would slow them.
 	Sent []Traffic
-	// Received is the messages that have arrived, whether or not they have been taken yet.
-	// Peers' remote accesses are not among them.
+	// Received is the messages whose data has arrived, whether or not they have been taken yet;
+	// a rendezvous moves none before its receive. One that is truncated or discarded on its way
+	// counts with the bytes that had come. Peers' remote accesses are not among them.
 	Received []Traffic
 
 	// Unexpected is the bytes of budget that peers' unreceived tagged and active messages hold.
@@ -50,10 +53,10 @@ type EndpointStats struct {
 	StallTime time.Duration
 }
 
-// Traffic is the operations of one kind that went one way.
+// Traffic is the operations of one kind that took one transport and protocol.
 type Traffic struct {
 	// These are as in a [Route]. For a received message, Protocol is "eager-short", "eager"
-	// or "rendezvous".
+	// or "rendezvous": the receiver cannot tell whether the sender copied.
 	Op, Transport, Protocol string
 
 	Count uint64

@@ -43,7 +43,7 @@ func (p Path) String() string {
 	return fmt.Sprintf("%s (%v)", p.Transport, p.Reason)
 }
 
-// Path never changes.
+// Path says which way c took. It never changes.
 func (c *Conn) Path() Path { return c.path }
 
 // Read gives io.EOF once the peer has called Close or CloseWrite. On the fast path, a peer that
@@ -111,7 +111,7 @@ func (c *Conn) SetDeadline(t time.Time) error { return c.carrier.SetDeadline(t) 
 // time means never.
 func (c *Conn) SetReadDeadline(t time.Time) error { return c.carrier.SetReadDeadline(t) }
 
-// SetWriteDeadline does the same for writes.
+// SetWriteDeadline makes writes fail from t on, a blocked one too. The zero time means never.
 func (c *Conn) SetWriteDeadline(t time.Time) error { return c.carrier.SetWriteDeadline(t) }
 
 // Threshold returns the size from which a write waits for the reader to take it straight from
@@ -123,7 +123,8 @@ func (c *Conn) Threshold() int {
 	return 0
 }
 
-// SetThreshold sets that size, which must be positive. On plain TCP it has no effect.
+// SetThreshold sets [Conn.Threshold] to size, which must be positive.
+// On plain TCP it has no effect.
 func (c *Conn) SetThreshold(size int) error {
 	if size < 1 {
 		return fmt.Errorf("ucpnet: a threshold of %d bytes is not positive", size)
@@ -134,7 +135,8 @@ func (c *Conn) SetThreshold(size int) error {
 	return nil
 }
 
-// MaxStep returns the most that the reader takes of such a write at once, or zero on plain TCP.
+// MaxStep returns the most that the reader takes at once of a write of [Conn.Threshold] bytes or
+// more. It is zero on plain TCP.
 func (c *Conn) MaxStep() int {
 	if s, fast := c.carrier.(*stream); fast {
 		return s.step

@@ -71,7 +71,8 @@ func acceptWhileOpen(ctx context.Context, l *ucp.Listener, e *ucp.Endpoint) (*uc
 	return accepted, err
 }
 
-// DialPeer is the other half of AcceptPeer.
+// DialPeer opens a stream to e's peer, which calls [AcceptPeer] with the same tag. It receives
+// one message with that tag on e.
 func DialPeer(ctx context.Context, e *ucp.Endpoint, tag ucp.Tag) (*Conn, error) {
 	return openToPeer(e, func(scope *lease) (*ucp.Endpoint, error) {
 		b := make([]byte, maxInvitation)

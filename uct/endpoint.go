@@ -23,10 +23,9 @@ const MaxPrivate = 2 << 10
 // which is not called if the operation is refused. Zcopy: after ErrInProgress the
 // transport holds the bytes of iov, but not iov itself, until done fires.
 type EndpointOps struct {
-	// Active messages. They reach the peer's Receive in the order sent, whatever
-	// their layout. pack gets a buffer of the Bcopy limit, and returns how much of
-	// it to send.
-
+	// These send an active message. Messages reach the peer's Receive in the order
+	// sent, whatever their layout. pack gets a buffer of the Bcopy limit, and returns
+	// how much of it to send.
 	AMShort    func(id am.ID, header uint64, data []byte) error
 	AMShortIov func(id am.ID, header uint64, iov [][]byte) error
 	AMBcopy    func(id am.ID, header uint64, pack func(dst []byte) int) error
@@ -54,7 +53,7 @@ type EndpointOps struct {
 	// done from the next Flush. A put of more than one word may store a byte twice.
 	// Only if an access races the closing of its region, and leaves the fate of others
 	// in doubt, may the endpoint fail.
-
+	//
 	// Attach fills in remote, by the time done fires, for the region that key opens.
 	// A transport that cannot reach that region itself gives errors.ErrUnsupported.
 	// Otherwise it sets remote.Private, and gets the operations on remote.
@@ -86,7 +85,6 @@ type EndpointOps struct {
 	// Tagged messages. They match, in the order sent, the oldest of the receives
 	// that are posted at the peer's interface, or else go to the peer's Unexpected.
 	// All come together, and with the interface's TagRecv.
-
 	TagShort func(tag uint64, data []byte) error
 	TagBcopy func(tag, immediate uint64, pack func(dst []byte) int) error
 	TagZcopy func(tag, immediate uint64, iov []Buffer, done *Completion) error
