@@ -56,27 +56,34 @@ func (d *device) prepare() (err error) {
 	return errors.Join(d.tryQueuePairs(cq), cq.Close())
 }
 
-// tryQueuePairs also finds the inline limit, which no query gives.
-func (d *device) tryQueuePairs(cq *verbs.CQ) (err error) {
-	try := func(kind verbs.QPKind, c verbs.Capacity) error {
+func (d *device) tryQueuePairs(cq *verbs.CQ) error {
+	try := func(kind verbs.QPKind, c verbs.Capacity) (inline int, err error) {
 		qp, err := d.local.NewQP(kind, cq, nil, c)
 		if err != nil {
-			return blameLimit(err, minLocked)
+			return 0, blameLimit(err, minLocked)
 		}
-		return qp.Close()
+		return qp.Inline, qp.Close()
 	}
-	for _, d.inline = range [...]int{220, 96, 48, 0} { // 220 fills four cache lines on mlx5
-		if err = try(verbs.Reliable, d.capacity(1)); err == nil {
-			break
-		}
-	}
-	if err != nil {
+	if err := d.findInline(func(c verbs.Capacity) (int, error) { return try(verbs.Reliable, c) }); err != nil {
 		return fmt.Errorf("it gives no reliable-connection queue pair: %w", err)
 	}
-	if err := try(verbs.Datagram, verbs.Capacity{Sends: 1, Receives: 1, SendSGE: 1, RecvSGE: 1}); err != nil {
+	if _, err := try(verbs.Datagram, verbs.Capacity{Sends: 1, Receives: 1, SendSGE: 1, RecvSGE: 1}); err != nil {
 		return fmt.Errorf("it gives no datagram queue pair: %w", err)
 	}
 	return nil
+}
+
+// findInline sets the inline limit, which no query gives. A device that is asked for
+// too much either refuses or grants less.
+func (d *device) findInline(try func(verbs.Capacity) (granted int, err error)) (err error) {
+	for _, d.inline = range [...]int{220, 96, 48, 0} { // 220 fills four cache lines on mlx5
+		var granted int
+		if granted, err = try(d.capacity(1)); err == nil {
+			d.inline = min(d.inline, granted)
+			break
+		}
+	}
+	return err
 }
 
 // capacity is that of a queue pair that sends, and has so many receives of its own.

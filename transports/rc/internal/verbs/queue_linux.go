@@ -44,6 +44,9 @@ func (q *SRQ) Close() error { return destroySRQ.do(q.handle) }
 // QP is a queue pair.
 type QP struct {
 	Number uint32
+	// Inline is the most bytes that a request may carry itself. The manual promises what was
+	// asked for, but some providers, such as hns, cut that to their limit and succeed.
+	Inline int
 
 	device *Device
 	handle uintptr
@@ -59,7 +62,7 @@ func (p *PD) NewQP(kind QPKind, cq *CQ, srq *SRQ, c Capacity) (*QP, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &QP{at[queuePair](handle).number, p.device, handle}, nil
+	return &QP{at[queuePair](handle).number, int(attr.capacity.Inline), p.device, handle}, nil
 }
 
 // Close releases q. From its return, the device uses no memory for q's requests.
