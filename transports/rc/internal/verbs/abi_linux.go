@@ -54,8 +54,8 @@ type DeviceAttr struct { // struct ibv_device_attr
 	Ports        uint8 `c:"phys_port_cnt"`
 }
 
-// PortAttr is a port's state.
-type PortAttr struct { // struct ibv_port_attr
+// PortAttr is a port's state. The C struct grows, and the exported query fills it only up to Flags.
+type PortAttr struct { // begins struct ibv_port_attr
 	State     uint32 `c:"state"`
 	_         uint32
 	MTU       MTU   `c:"active_mtu"`
