@@ -16,9 +16,14 @@ import (
 const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 
 // Create returns size zeroed bytes, and a descriptor with which others can map
-// them: for reading only, unless writable is set.
+// them: for reading only, unless writable is set. Reading only takes Linux 5.1.
 func Create(size int, writable bool) (mem []byte, fd int, err error) {
-	if fd, err = unix.MemfdCreate("weft", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING); err != nil {
+	// Some kernels log a warning, or refuse, unless they are told whether it may be executed.
+	const flags = unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
+	if fd, err = unix.MemfdCreate("weft", flags|unix.MFD_NOEXEC_SEAL); err == unix.EINVAL { // before Linux 6.3
+		fd, err = unix.MemfdCreate("weft", flags)
+	}
+	if err != nil {
 		return nil, -1, os.NewSyscallError("memfd_create", err)
 	}
 	if err = os.NewSyscallError("ftruncate", unix.Ftruncate(fd, int64(size))); err == nil {
