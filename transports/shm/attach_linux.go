@@ -77,7 +77,7 @@ func (e *endpoint) share(key uct.Key) error {
 		}
 		answer[0] = packetUnmappable // also if too many descriptors are in flight
 	}
-	if err := send(e.socket, answer, nil); err == unix.EAGAIN {
+	if err := send(e.socket, answer, nil); err == unix.EAGAIN || shortage(err) { // the peer would wait for ever
 		return os.NewSyscallError("answer an attach", err)
 	}
 	return nil // if the peer has gone, reading says so, after what it had sent

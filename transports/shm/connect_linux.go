@@ -77,6 +77,9 @@ func explainAbsence(a address, elsewhere bool, err error) error {
 		return cure.With(fmt.Errorf("the peer is in another network namespace, and %s is not set", dirVariable), share)
 	case errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ENOENT):
 		return cure.With(fmt.Errorf("the peer is gone, or in another network namespace and shares no %s: %w", dirVariable, err), share)
+	case errors.Is(err, unix.EAGAIN): // unlike TCP, a Unix socket does not try again
+		return cure.With(fmt.Errorf("too many connections wait for the peer to accept them: %w", err),
+			"dial fewer at once, or raise net.core.somaxconn to 4096")
 	}
 	return err
 }

@@ -2,7 +2,11 @@ package shm
 
 import (
 	"errors"
+	"math/bits"
+	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -50,6 +54,35 @@ func TestMappingsStayWithinTheQuotas(t *testing.T) {
 			require.Zero(t, process.usage)
 		})
 	}
+}
+
+func TestQuotasFitTheAddresses(t *testing.T) {
+	for addressBits, want := range map[int]int64{39: 128 << 30, 42: 1 << 40, 47: 32 << 40, 48: 32 << 40} {
+		ofEndpoint, ofProcess := quotasFor(addressBits)
+		require.Equal(t, usage{32768, want}, ofProcess)
+		require.Equal(t, usage{4096, want / 8}, ofEndpoint)
+	}
+	maps, err := os.ReadFile("/proc/self/maps")
+	require.NoError(t, err)
+	stack := regexp.MustCompile(`(?m)^(\w+)-.*\[stack\]$`).FindSubmatch(maps)
+	require.NotNil(t, stack)
+	top, err := strconv.ParseUint(string(stack[1]), 16, 64)
+	require.NoError(t, err)
+	require.Equal(t, bits.Len64(top), addressBits())
+}
+
+func TestFullBacklogIsNamed(t *testing.T) {
+	a := newAddress()
+	door, err := listenSocket("@" + a.socketName())
+	require.NoError(t, err)
+	defer discard(door)
+	require.NoError(t, unix.Listen(door, 0)) // which leaves room for one
+	s := newServer(t)
+	_, err = s.Connect(a.bytes(), s.upcalls())
+	require.NoError(t, err)
+	_, err = s.Connect(a.bytes(), s.upcalls())
+	require.ErrorIs(t, err, unix.EAGAIN)
+	require.ErrorContains(t, err, "too many connections wait")
 }
 
 // The flooders' sockets are filled before every call of Progress, so a call that read until
