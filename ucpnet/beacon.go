@@ -90,7 +90,7 @@ func shine(beacon *net.UDPConn, named networks, port uint16) {
 		if named.contain(from.Addr()) {
 			reply = reply.answer(port)
 		}
-		_, _, _ = beacon.WriteMsgUDPAddrPort(reply[:], control[:controlled], from) // it asks again
+		_, _, _ = beacon.WriteMsgUDPAddrPort(reply[:], byRoute(control[:controlled], from.Addr()), from) // it asks again
 	}
 }
 

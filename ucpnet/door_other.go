@@ -19,4 +19,6 @@ func (a *attempt) dialLocal(context.Context, netip.AddrPort) (*Conn, error) {
 // A host with several addresses may answer from another, and its clients then go by TCP.
 func answerFromAddressAsked(*net.UDPConn) {}
 
+func byRoute(control []byte, _ netip.Addr) []byte { return control }
+
 func sharingPortLike(*net.TCPListener) *net.ListenConfig { return new(net.ListenConfig) }

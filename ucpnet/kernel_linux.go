@@ -124,6 +124,23 @@ func answerFromAddressAsked(c *net.UDPConn) {
 	}
 }
 
+// byRoute edits such a message so that the routing table picks the answer's device, as it does for
+// TCP. Over IPv4 the kernel would use the question's, even if no route leads back through that.
+func byRoute(control []byte, to netip.Addr) []byte {
+	if to = to.Unmap(); !to.Is4() || to.IsLinkLocalUnicast() || len(control) < unix.SizeofCmsghdr {
+		return control
+	}
+	// The index begins struct in_pktinfo, and follows the address in struct in6_pktinfo.
+	switch header, info, _, err := unix.ParseOneSocketControlMessage(control); {
+	case err != nil:
+	case header.Level == unix.IPPROTO_IP && header.Type == unix.IP_PKTINFO && len(info) == unix.SizeofInet4Pktinfo:
+		clear(info[:4])
+	case header.Level == unix.IPPROTO_IPV6 && header.Type == unix.IPV6_PKTINFO && len(info) == unix.SizeofInet6Pktinfo:
+		clear(info[net.IPv6len:])
+	}
+	return control
+}
+
 // sharingPortLike makes sockets that have SO_REUSEPORT if tcp has.
 func sharingPortLike(tcp *net.TCPListener) *net.ListenConfig {
 	var on int
