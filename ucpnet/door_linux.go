@@ -155,6 +155,8 @@ func reservePort(ip netip.Addr) (fd int, addr netip.AddrPort, err error) {
 var (
 	errNoDoor   = errors.New("the server offers no fast path on this host")
 	errImpostor = errors.New("a process that does not hold the server's port has offered its fast path")
+	// The kernel drops a descriptor that it cannot install, and does not say why.
+	errProofLost = errors.New("the server's proof was not received: descriptors have run out, or a security policy forbids it")
 )
 
 // knock returns the ticket of the server that a connection between those addresses would reach.
@@ -165,8 +167,10 @@ func knock(ctx context.Context, from, to netip.AddrPort, sample int) (ticket str
 		return "", err
 	}
 	door, err := net.DialUnix("unixpacket", nil, doorOf(server.inode))
-	if err != nil {
+	if errors.Is(err, unix.ECONNREFUSED) {
 		return "", errNoDoor
+	} else if err != nil { // such as a full backlog
+		return "", fmt.Errorf("the server's fast path was not reached: %w", err)
 	}
 	defer door.Close()
 	if uid, err := ownerOf(door); err != nil || uid != server.uid { // no stranger keeps us waiting
@@ -174,11 +178,13 @@ func knock(ctx context.Context, from, to netip.AddrPort, sample int) (ticket str
 	}
 	defer context.AfterFunc(ctx, func() { _ = door.Close() })()
 	packet, control := make([]byte, maxDoorPacket), make([]byte, unix.CmsgSpace(4))
-	n, controlled, _, _, err := door.ReadMsgUnix(packet, control)
+	n, controlled, flags, _, err := door.ReadMsgUnix(packet, control)
 	if err != nil {
 		return "", fmt.Errorf("the server's fast path gave no answer: %w", errors.Join(ctx.Err(), err))
 	}
 	switch {
+	case flags&unix.MSG_CTRUNC != 0 && controlled == 0:
+		return "", errProofLost
 	case !server.isProvenBy(control[:controlled], sample):
 		return "", errImpostor
 	case n == 0 || packet[0] != version:

@@ -125,6 +125,34 @@ func TestBacklogOutlastsALackOfDescriptors(t *testing.T) {
 	})
 }
 
+func TestServerIsNotBlamedForALackOfDescriptors(t *testing.T) {
+	inNewNetwork(t, func(t *testing.T) { // for a process of its own
+		server := plainListener(t, anyPort)
+		proof, inode, err := proofOf(server)
+		require.NoError(t, err)
+		defer unix.Close(proof)
+		door, err := net.ListenUnix("unixpacket", doorOf(inode))
+		require.NoError(t, err)
+		defer door.Close()
+		to := addrPortOf(server.Addr())
+		port, from, err := reservePort(to.Addr())
+		require.NoError(t, err)
+		defer unix.Close(port)
+
+		knocked := start(func() error { return errOf(knock(t.Context(), from, to, port)) })
+		c, err := door.AcceptUnix()
+		require.NoError(t, err)
+		defer c.Close()
+		var limit unix.Rlimit
+		require.NoError(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+		require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max}))
+		defer func() { require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+		_, _, err = c.WriteMsgUnix([]byte{version}, unix.UnixRights(proof), nil)
+		require.NoError(t, err)
+		require.ErrorIs(t, knocked(), errProofLost)
+	})
+}
+
 func TestListenersCanShareAPort(t *testing.T) {
 	inNewNetwork(t, func(t *testing.T) {
 		withPatientBeacons(t)
