@@ -46,6 +46,7 @@ over each transport in turn. Latency is one way, and MB is 2^20 bytes.
 		if err := f.pin(); err != nil {
 			return err
 		}
+		f.warnOfUCXSettings()
 		return run(cmd.Context())
 	}
 	return cmd

@@ -3,8 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weft/weft/internal/setting"
 )
 
 // perfForeignFlags are the flags of ucx_perftest that weft perf lacks, with what each is for.
@@ -62,4 +65,15 @@ func perfExplainFlag(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%s%s is not supported: it is ucx_perftest's flag for %s", dashes, name, purpose)
 	}
 	return err
+}
+
+// warnOfUCXSettings keeps a script that chooses its way by UCX's variables from measuring another unawares.
+func (f *perfFlags) warnOfUCXSettings() {
+	warn := func(theirs string, ours *setting.Setting, flag string) {
+		if os.Getenv(theirs) != "" && ours.Text() == "" && !f.given(flag) && !f.peer {
+			fmt.Fprintf(os.Stderr, "%s: %s has no effect on weft; set %s, or give --%s\n", f.cmd.CommandPath(), theirs, ours.Name, flag)
+		}
+	}
+	warn("UCX_TLS", &setting.Transports.Setting, "transport")
+	warn("UCX_NET_DEVICES", &setting.Devices.Setting, "device")
 }

@@ -102,6 +102,15 @@ func TestPerfNamesABadSetting(t *testing.T) {
 	assert.Contains(t, stderr, "WEFT_RNDV_THRESH")
 }
 
+func TestPerfWarnsOfASettingOfUCX(t *testing.T) {
+	t.Setenv("UCX_TLS", "tcp")
+	t.Setenv("WEFT_TRANSPORTS", "")
+	_, stderr, status := weft(t, "perf", "-t", "tag_lat", "-n", "1", "-w", "0")
+	assert.Zero(t, status)
+	assert.Contains(t, stderr, "UCX_TLS has no effect on weft; set WEFT_TRANSPORTS")
+	perfText(t, "-t tag_lat -n 1 -w 0 -x tcp")
+}
+
 func TestPerfRunsEveryTestOfUCX(t *testing.T) {
 	for _, transport := range perfLocalTransports() {
 		for layer, tests := range map[string]string{"ucp": perfUCPTests, "uct": perfUCTTests} {

@@ -6,8 +6,8 @@ import (
 	"github.com/weft/weft/atomics"
 )
 
-// Pattern is a kind of traffic. Each is named here with the test of
-// ucx_perftest whose work it does.
+// Pattern is a kind of traffic. Each is named here with the test of ucx_perftest
+// whose work it does. Package uctperf does some of them on uct.
 type Pattern uint8
 
 const (
@@ -33,13 +33,13 @@ const (
 	// TouchedStream is the same for Stream. Each message in flight has a buffer of its
 	// own, so large ones go fewer at a time.
 	TouchedStream
-	// SyncPingPong and SyncStream are PingPong and Stream with sends that finish only once
-	// they are received: tag_sync_lat and tag_sync_bw.
+	// SyncPingPong is PingPong with sends that finish only once they are received: tag_sync_lat.
 	SyncPingPong
+	// SyncStream is the same for Stream: tag_sync_bw.
 	SyncStream
-	// BytePingPong and ByteStream are the same on a connection of package ucpnet: stream_lat
-	// and stream_bw.
+	// BytePingPong is PingPong on a connection of package ucpnet: stream_lat.
 	BytePingPong
+	// ByteStream writes one way on such a connection: stream_bw.
 	ByteStream
 	// PutPingPong has each side put when it sees the last byte of the other's put change: ucp_put_lat.
 	PutPingPong
@@ -47,8 +47,9 @@ const (
 	AddPingPong
 	// Add is FetchAdd for those who do not need the old value, a Window at a time: ucp_add.
 	Add
-	// Swap and CompareAndSwap are FetchAdd with those operations: ucp_swap and ucp_cswap.
+	// Swap is FetchAdd with a swap: ucp_swap.
 	Swap
+	// CompareAndSwap is FetchAdd with a compare-and-swap that succeeds: ucp_cswap.
 	CompareAndSwap
 )
 

@@ -63,7 +63,7 @@ func (k *kit) key() uct.Key {
 	return k.lent.Key()
 }
 
-func (k *kit) close() (err error) {
+func (k *kit) release() (err error) {
 	for _, r := range []*uct.Region{k.buffers, k.lent} {
 		if r != nil {
 			err = errors.Join(err, r.Close())
@@ -94,7 +94,7 @@ func (s *Side) equip(o perf.Order) (err error) {
 	if s.peers != nil {
 		s.ep.Detach(s.peers)
 	}
-	if err := s.kit.close(); err != nil {
+	if err := s.release(); err != nil {
 		return err
 	}
 	s.order, s.shape = o, o.Pattern.Shape()

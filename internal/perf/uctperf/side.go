@@ -79,7 +79,7 @@ func Open(t uct.Transport, devices setting.Filter, m perf.Manner) (_ *Side, err 
 }
 
 // Close releases everything.
-func (s *Side) Close() error { return errors.Join(s.iface.Close(), s.kit.close(), s.sleeper.close()) }
+func (s *Side) Close() error { return errors.Join(s.iface.Close(), s.release(), s.sleeper.close()) }
 
 // Listen returns the address for the client's Connect. A transport that has socket
 // addresses listens at ip alone, if that is valid.

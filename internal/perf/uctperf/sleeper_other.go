@@ -14,7 +14,7 @@ type sleeper struct {
 	timer *time.Timer
 }
 
-func newSleeper() (*sleeper, error) { //nolint:unparam // on Linux it can fail
+func newSleeper() (*sleeper, error) {
 	return &sleeper{woken: make(chan struct{}, 1), timer: time.NewTimer(maxSleep)}, nil
 }
 
