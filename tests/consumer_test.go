@@ -66,7 +66,7 @@ func TestProgramInAnotherModule(t *testing.T) {
 	execute(t, dir, nil, "go", "build", "-o", program, ".")
 
 	top := 1 << 30
-	if testing.Short() {
+	if !*fullFlag {
 		top = huge
 	}
 	over(t, allTransports(), func(t *testing.T, transport string) {

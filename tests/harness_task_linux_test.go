@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"flag"
 	"math/rand/v2"
 	"sync"
 	"testing"
@@ -15,8 +14,6 @@ import (
 	"github.com/weft/weft/internal/cpu"
 	"github.com/weft/weft/ucp"
 )
-
-var fullFlag = flag.Bool("full", false, "run the longest tests at their full counts")
 
 // fullCount is n under -full. Otherwise it is a tenth, and a tenth of that under the race detector.
 func fullCount(n int) int {

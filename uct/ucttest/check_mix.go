@@ -4,7 +4,8 @@ var mixTests = []test{{name: "mix/random", run: testMix,
 	rule: "any mix of operations has the effect that it has on a model, given the order that Fence and Flush promise"}}
 
 func testMix(t *trial) {
-	const count, slots, slotSize = 10_000, 32, 4 << 10
+	const slots, slotSize = 32, 4 << 10
+	count := t.count(10_000)
 	a, b := t.pair()
 	type slot struct {
 		w      *window

@@ -128,7 +128,7 @@ func testFence(whole bool) func(*trial) {
 			fence = func() { t.ok(a.do("IfaceOps.Fence", a.node.Fence), "IfaceOps.Fence") }
 		}
 		puts, gets, windows := t.offered(putLayouts), t.offered(getLayouts), a.windows(b, size+8)
-		for round := 0; round < 60 && len(windows) > 0; round++ {
+		for round := 0; round < t.count(60) && len(windows) > 0; round++ {
 			w, other := pick(t, windows), pick(t, windows)
 			var ops []*op
 			put := func() {

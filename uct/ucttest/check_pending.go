@@ -97,7 +97,8 @@ func testPendingPurge(t *trial) {
 }
 
 func testPendingFairness(t *trial) {
-	const endpoints, each = 128, 3
+	const each = 3
+	endpoints := t.count(128)
 	from := t.open()
 	to := t.openPeerOf(from)
 	var streams []*stream

@@ -145,7 +145,7 @@ func testWakePending(t *trial) {
 // testWakeRounds sends each message as the receiver goes to sleep after the last.
 // The receiver has a goroutine of its own, unless the two share an interface.
 func testWakeRounds(t *trial) {
-	rounds := uint64(100_000)
+	rounds := uint64(t.count(100_000))
 	if t.test.bare {
 		rounds /= 5 // the completed table's rounds have gone through the same Arm and Wake
 	}

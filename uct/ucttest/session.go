@@ -37,6 +37,7 @@ type session struct {
 	Suite
 	survey
 	badSeed error
+	short   bool // as go test -short asks
 	hung    bool // a test has run out of patience
 	leaked  bool // a test has leaked; one report of that is enough
 }
@@ -52,6 +53,14 @@ func newSession(suite Suite) *session {
 		s.PeerArgs = os.Args[1:]
 	}
 	return s
+}
+
+// count is how often to do what a full run does n times.
+func (s *session) count(n int) int {
+	if s.short {
+		return n / 10
+	}
+	return n
 }
 
 // plan returns the tests that follow opening.

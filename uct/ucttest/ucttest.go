@@ -46,13 +46,15 @@ import (
 	"github.com/weft/weft/uct"
 )
 
-// Run runs the suite against transport, with a subtest of t for each test.
+// Run runs the suite against transport, with a subtest of t for each test. Under -short, the
+// longest tests make a tenth of their rounds.
 func Run(t *testing.T, transport uct.Transport) {
 	t.Helper()
 	if servedAsPeer(transport) {
 		return
 	}
 	s := newSession(Suite{Transport: transport, PeerArgs: argsToReach(t)})
+	s.short = testing.Short()
 	t.Logf("%s=%d", seedVariable, s.Seed)
 
 	// The others depend on this one, so it runs whatever -run selects.
