@@ -22,7 +22,7 @@ func Example() {
 	}
 	iface, err := uct.Open(self.Transport(), uct.Params{Accept: func(uct.EndpointOps) uct.Upcalls { return up }})
 	check(err)
-	defer iface.Close()
+	defer func() { check(iface.Close()) }()
 
 	address, err := iface.Address()
 	check(err)

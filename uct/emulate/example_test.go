@@ -15,7 +15,7 @@ func ExampleOpen() {
 	up := uct.Upcalls{Receive: func(am.ID, uint64, []byte) bool { return true }, Fail: check}
 	iface, err := emulate.Open(self.Transport(), uct.Params{Accept: func(uct.EndpointOps) uct.Upcalls { return up }})
 	check(err)
-	defer iface.Close()
+	defer func() { check(iface.Close()) }()
 
 	address, err := iface.Address()
 	check(err)
