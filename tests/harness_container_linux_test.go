@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/leaktest"
+	"github.com/weft/weft/internal/testenv"
 )
 
 // A box is a child in a container: it has a mount namespace of its own, and lives in a network
@@ -62,7 +63,7 @@ func boxSpawn(h railHost, spec boxSpec) *child {
 	require.NoError(t, err)
 	c.answers = json.NewDecoder(out)
 	if h.within(func() { err = c.cmd.Start() }); errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.ENOSPC) {
-		cannotShape(t, fmt.Errorf("needs leave to make namespaces: %w", err))
+		testenv.Lacks(t, fmt.Errorf("needs leave to make namespaces: %w", err))
 	}
 	require.NoError(t, err)
 	t.Cleanup(func() {

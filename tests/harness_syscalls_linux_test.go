@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"testing"
 	"time"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 // This file lets a test see the system calls of a child, on all its threads. The child gives
@@ -63,7 +64,7 @@ func (c *child) watchCalls() <-chan []systemCall {
 	t, pid := c.t, c.cmd.Process.Pid
 	t.Helper()
 	process, err := unix.PidfdOpen(pid, 0)
-	requireSupported(t, "pidfd_open", err)
+	testenv.Need(t, "pidfd_open", err)
 	defer unix.Close(process)
 
 	// The child cannot name the filter's descriptor: that would take a system call.
@@ -79,13 +80,13 @@ func (c *child) watchCalls() <-chan []systemCall {
 	for deadline := time.Now().Add(watchdog); theirs < 0; theirs = findListener(pid) {
 		select {
 		case err := <-answered:
-			requireSupported(t, "seccomp notification", err)
+			testenv.Need(t, "seccomp notification", err)
 		case <-time.After(time.Millisecond):
 			require.True(t, time.Now().Before(deadline), "the child has no filter")
 		}
 	}
 	listener, err := unix.PidfdGetfd(process, theirs, 0)
-	requireSupported(t, "pidfd_getfd", err)
+	testenv.Need(t, "pidfd_getfd", err)
 
 	spans := make(chan []systemCall, 1)
 	ended := async(func() error { return errors.Join(noteCalls(listener, pid, spans), unix.Close(listener)) })
@@ -95,14 +96,6 @@ func (c *child) watchCalls() <-chan []systemCall {
 	})
 	require.NoError(t, await(t, answered))
 	return spans
-}
-
-func requireSupported(t *testing.T, what string, err error) {
-	t.Helper()
-	if err != nil && os.Getenv("CI_NO_SKIP") != "1" {
-		t.Skipf("%s: %v", what, err)
-	}
-	require.NoError(t, err, what)
 }
 
 func findListener(pid int) int {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 const threadNamespace = "/proc/thread-self/ns/net"
@@ -22,27 +24,18 @@ type railHost struct {
 	handle *os.File
 }
 
-// cannotShape skips a test that this system does not allow, unless all must run.
-func cannotShape(t *testing.T, why error) {
-	t.Helper()
-	if os.Getenv("CI_NO_SKIP") != "" {
-		t.Fatalf("CI_NO_SKIP is set, and this test cannot run: %v", why)
-	}
-	t.Skip(why)
-}
-
 func newRailHost(t *testing.T) railHost {
 	t.Helper()
 	for _, program := range []string{"ip", "tc"} {
 		if _, err := exec.LookPath(program); err != nil {
-			cannotShape(t, fmt.Errorf("needs iproute2: %w", err))
+			testenv.Lacks(t, fmt.Errorf("needs iproute2: %w", err))
 		}
 	}
 	h := railHost{t: t}
 	visitNamespace(t, func() {
 		err := unix.Unshare(unix.CLONE_NEWNET)
 		if err == unix.EPERM {
-			cannotShape(t, fmt.Errorf("needs root, to make network namespaces: %w", err))
+			testenv.Lacks(t, fmt.Errorf("needs root, to make network namespaces: %w", err))
 		}
 		require.NoError(t, err)
 		h.handle, err = os.Open(threadNamespace)

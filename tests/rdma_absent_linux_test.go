@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/leaktest"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -32,6 +33,7 @@ func TestPlanSaysWhyRCCannotBeUsed(t *testing.T) {
 }
 
 func TestProgramWithoutCgoSaysSo(t *testing.T) {
+	testenv.Slow(t)
 	program := filepath.Join(t.TempDir(), "plan")
 	execute(t, ".", []string{"CGO_ENABLED=0"}, "go", "build", "-o", program, "./testdata/plan")
 	require.Regexp(t, skipLine("rc", `without cgo \(CGO_ENABLED=0\)`), execute(t, ".", nil, program))

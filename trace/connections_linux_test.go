@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 func TestConnectionFromBeforeCountsFromTheAttach(t *testing.T) {
@@ -81,7 +83,7 @@ func TestMappedAddressesAreShownAsIPv4(t *testing.T) {
 	l, tracer := listen(t, "127.0.0.1:0"), attachTo(t, os.Getpid())
 	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
-		lacks(t, err)
+		testenv.Lacks(t, err)
 	}
 	defer unix.Close(fd)
 	to := addrPort(l.Addr())

@@ -17,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 const roleVariable = "WEFT_TEST_ROLE"
@@ -48,19 +50,11 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func lacks(t *testing.T, why error) {
-	t.Helper()
-	if os.Getenv("CI_NO_SKIP") != "" {
-		t.Fatalf("CI_NO_SKIP is set, and this test cannot run: %v", why)
-	}
-	t.Skip(why)
-}
-
 func attachTo(t *testing.T, pid int) *Tracer {
 	t.Helper()
 	tracer, err := Attach(pid)
 	if errors.Is(err, os.ErrPermission) || errors.Is(err, errors.ErrUnsupported) {
-		lacks(t, err)
+		testenv.Lacks(t, err)
 	}
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, tracer.Close()) })
@@ -105,7 +99,7 @@ func listen(t *testing.T, address string) *net.TCPListener {
 	t.Helper()
 	l, err := net.Listen("tcp", address)
 	if errors.Is(err, unix.EADDRNOTAVAIL) || errors.Is(err, unix.EAFNOSUPPORT) {
-		lacks(t, err)
+		testenv.Lacks(t, err)
 	}
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = l.Close() })

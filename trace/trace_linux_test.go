@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft/weft/internal/leaktest"
+	"github.com/weft/weft/internal/testenv"
 )
 
 func TestThreadStandsForItsProcess(t *testing.T) {
@@ -75,7 +76,7 @@ func TestHeirOfTheIDIsNotRecorded(t *testing.T) {
 	pid := int32(c.Process.Pid)
 	errno := forkAs(&pid)
 	if errno == unix.EPERM || errno == unix.ENOSYS {
-		lacks(t, errno)
+		testenv.Lacks(t, errno)
 	}
 	require.Zero(t, errno)
 	must(unix.Wait4(int(pid), nil, 0, nil))

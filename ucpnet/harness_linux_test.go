@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 const (
@@ -62,14 +64,6 @@ func (c *child) begin(t *testing.T) string {
 	return strings.TrimSpace(line)
 }
 
-// need skips a test that lacks something, except in CI.
-func need(t *testing.T, what string, missing error) {
-	if missing != nil && os.Getenv("CI_NO_SKIP") == "" {
-		t.Skipf("needs %s: %v", what, missing)
-	}
-	require.NoError(t, missing, "needs %s", what)
-}
-
 // inNewNetwork runs the test again, in a network namespace that has only loopback.
 func inNewNetwork(t *testing.T, f func(*testing.T)) {
 	if os.Getenv(isolatedVariable) != "" {
@@ -77,13 +71,13 @@ func inNewNetwork(t *testing.T, f func(*testing.T)) {
 		f(t)
 		return
 	}
-	need(t, "iproute2", errOf(exec.LookPath("ip")))
+	testenv.Need(t, "iproute2", errOf(exec.LookPath("ip")))
 	cmd := exec.Command("/proc/self/exe", "-test.v", "-test.timeout", long.String(), "-test.run", "^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
 	cmd.SysProcAttr = &unix.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
 	var out strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &out
-	need(t, "a network namespace", cmd.Start())
+	testenv.Need(t, "a network namespace", cmd.Start())
 	err := cmd.Wait()
 	require.NoError(t, err, out.String())
 	require.Contains(t, out.String(), "--- PASS: "+t.Name())

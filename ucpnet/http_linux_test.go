@@ -18,6 +18,7 @@ import (
 
 	"github.com/weft/weft/internal/certtest"
 	"github.com/weft/weft/internal/leaktest"
+	"github.com/weft/weft/internal/testenv"
 )
 
 func init() { roles["http"] = serveHTTP }
@@ -88,7 +89,7 @@ func TestStockHTTP(t *testing.T) {
 		})
 	}
 	t.Run("curl", func(t *testing.T) {
-		need(t, "curl", errOf(exec.LookPath("curl")))
+		testenv.Need(t, "curl", errOf(exec.LookPath("curl")))
 		out, err := exec.Command("curl", "-q", "-sS", "--noproxy", "*", "--max-time", "120", "--data", "hello", open).CombinedOutput()
 		require.NoError(t, err, string(out))
 		require.Equal(t, "HTTP/1.1 over plain\nhello", string(out))

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -53,19 +54,9 @@ func infoFiltered(t *testing.T, call, verdict uint32, args ...string) infoReport
 	return infoDecode(t, 0, cmd)
 }
 
-// infoNeed skips a test that this system cannot run, unless all must run.
-func infoNeed(t *testing.T, has bool, what string) {
-	t.Helper()
-	if !has && os.Getenv("CI_NO_SKIP") != "" {
-		t.Fatal("CI_NO_SKIP is set, and this test needs " + what)
-	} else if !has {
-		t.Skip("needs " + what)
-	}
-}
-
 // infoIsolated runs the command in a new network namespace, which the lines for ip have set up.
 func infoIsolated(t *testing.T, lines string, args ...string) *exec.Cmd {
-	infoNeed(t, exec.Command("unshare", "-n", "ip", "link").Run() == nil, "root, unshare and ip")
+	testenv.Need(t, "root, unshare and ip", exec.Command("unshare", "-n", "ip", "link").Run())
 	cmd := exec.CommandContext(t.Context(), "unshare", append([]string{"-n", "sh", "-ec", `ip -batch -; exec "$@"`, "sh", binary, "info"}, args...)...)
 	cmd.Stdin = strings.NewReader(lines)
 	return cmd
@@ -157,7 +148,9 @@ func TestInfoTriesToReadAnotherProcess(t *testing.T) {
 }
 
 func TestInfoAsAProgramThatCannotBeRead(t *testing.T) {
-	infoNeed(t, os.Geteuid() == 0, "root")
+	if os.Geteuid() != 0 {
+		testenv.Lacks(t, os.ErrPermission)
+	}
 	infoSetenv(t)
 	dir, err := os.MkdirTemp("", "weft") // another user cannot enter t.TempDir
 	require.NoError(t, err)

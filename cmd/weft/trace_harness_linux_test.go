@@ -16,31 +16,23 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/trace"
 )
-
-// traceLacks skips the test for want of something, or fails it if CI_NO_SKIP is set.
-func traceLacks(t *testing.T, why error) {
-	t.Helper()
-	if os.Getenv("CI_NO_SKIP") != "" {
-		t.Fatalf("CI_NO_SKIP is set, and this test cannot run: %v", why)
-	}
-	t.Skip(why)
-}
 
 // traceNeeds checks that this process may trace, and that each command works.
 func traceNeeds(t *testing.T, commands ...string) {
 	t.Helper()
 	if _, err := os.Stat("/sys/kernel/btf/vmlinux"); err != nil {
-		traceLacks(t, err)
+		testenv.Lacks(t, err)
 	}
 	if _, err := trace.Attach(0); errors.Is(err, os.ErrPermission) {
-		traceLacks(t, err)
+		testenv.Lacks(t, err)
 	}
 	for _, command := range commands {
 		words := strings.Fields(command)
 		if out, err := exec.CommandContext(t.Context(), words[0], words[1:]...).CombinedOutput(); err != nil {
-			traceLacks(t, fmt.Errorf("%s: %w: %s", command, err, out))
+			testenv.Lacks(t, fmt.Errorf("%s: %w: %s", command, err, out))
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 const childVariable = "GRPC_EXAMPLE_CHILD"
@@ -38,9 +40,8 @@ func TestBetweenTwoProcesses(t *testing.T) {
 	require.Equal(t, "connected over shm\nunary: \"hello\"\nstreaming: 22 messages echoed, the last of 2097152 bytes\n", string(out))
 
 	t.Run("curl", func(t *testing.T) {
-		if _, err := exec.LookPath("curl"); err != nil && os.Getenv("CI_NO_SKIP") == "" {
-			t.Skip(err)
-		}
+		_, err := exec.LookPath("curl")
+		testenv.Need(t, "curl", err)
 		curl := exec.Command("curl", "-q", "-sS", "--noproxy", "*", "--max-time", "60", "--http2-prior-knowledge",
 			"-H", "content-type: application/grpc", "--data-binary", "@-", "http://"+address+"/grpc.testing.BenchmarkService/UnaryCall")
 		curl.Stdin = strings.NewReader("\x00\x00\x00\x00\x06\x1a\x04\x12\x02hi") // a request whose payload is "hi"

@@ -48,11 +48,8 @@ func Launch(t *testing.T, launcher string, n int, command ...string) *exec.Cmd {
 		words = []string{"mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", Loopback()}
 		env = "WEFT_GROUP_ROOT=" + Address()
 	}
-	if _, err := exec.LookPath(words[0]); err != nil && os.Getenv("CI_NO_SKIP") != "" {
-		t.Fatalf("CI_NO_SKIP is set, and this test cannot run: %v", err)
-	} else if err != nil {
-		t.Skip(err)
-	}
+	_, err := exec.LookPath(words[0])
+	Need(t, "a launcher", err)
 	cmd := exec.CommandContext(t.Context(), words[0], slices.Concat(words[1:], []string{"-n", strconv.Itoa(n)}, command)...)
 	cmd.Env = append(os.Environ(), env, "WEFT_DEVICES="+Loopback(), "GORACE=atexit_sleep_ms=0")
 	return cmd

@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"testing"
 )
 
 // ClearSettings removes weft's variables from the environment.
@@ -33,13 +32,4 @@ func Loopback() string {
 		log.Fatal("no loopback device")
 	}
 	return devices[k].Name
-}
-
-// Lacks ends a test that cannot run here, and says why. That is a skip, unless CI_NO_SKIP is set.
-func Lacks(t testing.TB, format string, args ...any) {
-	t.Helper()
-	if os.Getenv("CI_NO_SKIP") != "" {
-		t.Fatalf("CI_NO_SKIP is set, and this test cannot run: "+format, args...)
-	}
-	t.Skipf(format, args...)
 }

@@ -22,9 +22,7 @@ const peerDir = "tests/compat/testdata/peer"
 // checkOut returns a copy of a commit's tree, with today's peer program in it.
 func checkOut(t *testing.T, commit string) string {
 	archive, err := exec.CommandContext(t.Context(), "git", "-C", "../..", "archive", "--format=zip", "-0", commit).Output()
-	if err != nil {
-		testenv.Lacks(t, "commit %s is not to be had, as in a module's zip or a shallow clone: %v", commit, err)
-	}
+	testenv.Need(t, "the history, which a module's zip or a shallow clone lacks", err)
 	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 	require.NoError(t, err)
 	root := t.TempDir()
@@ -66,6 +64,7 @@ func converse(t *testing.T, transport, listener, dialer string) {
 }
 
 func TestTodayTalksToEveryRelease(t *testing.T) {
+	testenv.Slow(t)
 	list, err := os.ReadFile("releases.txt")
 	require.NoError(t, err)
 	releases, today := strings.Fields(string(list)), buildPeer(t, "../..")
