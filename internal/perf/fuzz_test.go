@@ -68,6 +68,9 @@ func FuzzServer(f *testing.F) {
 	f.Add(slices.Concat(orderOf(PingPong, 2), []byte{1, 2, 7, 7, 1, 0}, orderOf(PingPong, largest), []byte{1, 1, 7}))
 	f.Add(slices.Concat(orderOf(Stream, 1), []byte{1, 1, 7}, slices.Repeat([]byte{1, 0}, Window)))
 	f.Add(slices.Concat(orderOf(Put, 1), []byte{1, 0}, orderOf(Get, largest), []byte{1, 0}, orderOf(ActiveStream, 1)))
+	for p := SyncPingPong; p <= CompareAndSwap; p++ {
+		f.Add(slices.Concat(orderOf(p, 8), []byte{1, 8, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1, 7, 1, 0}))
+	}
 	f.Add(orderOf(Stream, MaxSize+1))
 	f.Add(orderOf(Stream, -1))
 	f.Add(orderOf(99, MaxSize))
