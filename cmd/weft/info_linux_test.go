@@ -176,6 +176,7 @@ func TestInfoInASandboxWithoutMemfd(t *testing.T) {
 }
 
 func TestInfoBuiltWithoutCgo(t *testing.T) {
+	testenv.Slow(t)
 	infoSetenv(t)
 	program := filepath.Join(t.TempDir(), "weft")
 	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", program, ".")

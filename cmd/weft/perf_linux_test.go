@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 // perfHost is a network namespace, which lasts as long as a process of the test's.
@@ -21,10 +23,7 @@ func perfNewHost(t *testing.T) perfHost {
 	t.Helper()
 	holder := exec.CommandContext(t.Context(), "sleep", "600")
 	holder.SysProcAttr = &unix.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
-	if err := holder.Start(); err != nil {
-		require.Empty(t, os.Getenv("CI_NO_SKIP"), "make a network namespace: %v", err)
-		t.Skipf("making a network namespace needs root: %v", err)
-	}
+	testenv.Need(t, "root, to make a network namespace", holder.Start())
 	t.Cleanup(func() { _ = holder.Wait() }) // the context has killed it
 	h := perfHost{holder.Process.Pid}
 	h.run(t, "ip link set lo up")
