@@ -81,7 +81,7 @@ func multicastPart(g *group.Group, s group.Schedule, want, got []byte) func(cont
 		if g.Rank() == 0 {
 			return g.Multicast(ctx, want, group.MulticastOptions{Schedule: s, Confirm: true})
 		}
-		m, err := g.Receive(ctx, 0)
+		m, err := g.Probe(ctx, 0)
 		if err != nil {
 			return err
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/weft/weft/internal/setting"
 )
 
-// MaxSize is the most members that a group has.
-const MaxSize = schedule.MaxMembers
+// MaxMembers is the most members that a group has.
+const MaxMembers = schedule.MaxMembers
 
 // Config says which group to join, and as whom. Under a launcher, the zero Config is the one to use.
 // A zero field takes the environment variable named, and then what the launcher says.
@@ -88,8 +88,8 @@ func (c *Config) address() string {
 }
 
 func checkPlace(rank, size int) error {
-	if size < 1 || size > MaxSize {
-		return fmt.Errorf("the size is %d, and must be from 1 to %d", size, MaxSize)
+	if size < 1 || size > MaxMembers {
+		return fmt.Errorf("the size is %d, and must be from 1 to %d", size, MaxMembers)
 	}
 	return checkRank(rank, size)
 }

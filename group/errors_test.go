@@ -16,7 +16,7 @@ func TestSizesThatDoNotFitGiveTheErrorsOfUCP(t *testing.T) {
 	require.ErrorIs(t, root.MulticastFrom(m.ctx, bytes.NewReader(nil), maxMessage+1, MulticastOptions{}), ucp.ErrTooLarge)
 
 	require.NoError(t, root.Multicast(m.ctx, payload(1, 100), MulticastOptions{}))
-	message, err := other.Receive(m.ctx, 0)
+	message, err := other.Probe(m.ctx, 0)
 	require.NoError(t, err)
 	require.ErrorIs(t, message.Recv(m.ctx, make([]byte, 99)), ucp.ErrTruncated)
 	require.NoError(t, message.Recv(m.ctx, make([]byte, 100)))

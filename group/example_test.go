@@ -23,7 +23,7 @@ func Example() {
 			err = g.Multicast(ctx, []byte("the weights"), group.MulticastOptions{})
 			check(err)
 		} else {
-			m, err := g.Receive(ctx, 0)
+			m, err := g.Probe(ctx, 0)
 			check(err)
 			weights := make([]byte, m.Size())
 			err = m.Recv(ctx, weights)

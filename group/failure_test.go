@@ -46,7 +46,7 @@ func TestContextEndsAtAnyMoment(t *testing.T) {
 					var message Message
 					if g.Rank() == k%5 {
 						err = g.Multicast(ctx, b, MulticastOptions{schedules[k/3], k%2 == 0})
-					} else if message, err = g.Receive(ctx, k%5); err == nil {
+					} else if message, err = g.Probe(ctx, k%5); err == nil {
 						err = message.Recv(ctx, b)
 					}
 					if err == nil {
@@ -63,7 +63,7 @@ func TestContextEndsAtAnyMoment(t *testing.T) {
 
 func TestIdleMembersHearOfAFailure(t *testing.T) {
 	m := newTeam(t, 6, ucp.Config{})
-	require.ErrorContains(t, errOf(m.groups[3].Receive(within(t, moment), 2)), "gave up waiting for rank 2")
+	require.ErrorContains(t, errOf(m.groups[3].Probe(within(t, moment), 2)), "gave up waiting for rank 2")
 	requireGaveUp(t, m.each(func(g *Group) error { <-g.Done(); return g.Err() }), 3, context.DeadlineExceeded)
 }
 
@@ -80,7 +80,7 @@ func TestBrokenReaderOrWriterFailsTheGroup(t *testing.T) {
 					}
 					return g.MulticastFrom(m.ctx, strings.NewReader(source), size, MulticastOptions{Confirm: true})
 				}
-				message, err := g.Receive(m.ctx, 0)
+				message, err := g.Probe(m.ctx, 0)
 				if err == nil {
 					err = message.CopyTo(m.ctx, writerFunc(func(b []byte) (int, error) {
 						if g.Rank() != culprit {
@@ -161,7 +161,7 @@ func TestCloseDuringACall(t *testing.T) {
 		}
 		check(m.groups[1].Close())
 	}()
-	requireGaveUp(t, m.each(func(g *Group) error { return errOf(g.Receive(m.ctx, (g.Rank()+1)%3)) }), 1, net.ErrClosed)
+	requireGaveUp(t, m.each(func(g *Group) error { return errOf(g.Probe(m.ctx, (g.Rank()+1)%3)) }), 1, net.ErrClosed)
 }
 
 func TestReformNamesWhoDoesNotCome(t *testing.T) {

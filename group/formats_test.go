@@ -61,7 +61,7 @@ func TestVersion1Conversation(t *testing.T) {
 		defer g.Close()
 		values, err = g.Exchange(ctx, []byte{0xaa})
 		err = errors.Join(err, g.Barrier(ctx), g.Multicast(ctx, []byte{0xcc}, MulticastOptions{Confirm: true}))
-		m, receiveErr := g.Receive(ctx, 1)
+		m, receiveErr := g.Probe(ctx, 1)
 		if err = errors.Join(err, receiveErr, m.CopyTo(ctx, &got)); err != nil {
 			return err
 		}

@@ -142,7 +142,7 @@ func TestClosedGroup(t *testing.T) {
 	require.NoError(t, g.Close())
 	<-g.Done()
 	for _, err := range []error{
-		g.Err(), e.Err(), g.Barrier(m.ctx), g.Multicast(m.ctx, nil, MulticastOptions{}), errOf(g.Receive(m.ctx, 1)),
+		g.Err(), e.Err(), g.Barrier(m.ctx), g.Multicast(m.ctx, nil, MulticastOptions{}), errOf(g.Probe(m.ctx, 1)),
 		errOf(g.Exchange(m.ctx, nil)), errOf(g.Endpoint(m.ctx, 1)), errOf(g.Reform(m.ctx)),
 	} {
 		require.ErrorIs(t, err, net.ErrClosed)

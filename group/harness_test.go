@@ -166,7 +166,7 @@ func cast(ctx context.Context, g *Group, root int, want []byte, o MulticastOptio
 	} else if g.Rank() == root {
 		return g.Multicast(ctx, want, o)
 	}
-	m, err := g.Receive(ctx, root)
+	m, err := g.Probe(ctx, root)
 	if err != nil {
 		return err
 	}

@@ -38,9 +38,9 @@ type MulticastOptions struct {
 	Confirm bool
 }
 
-// Multicast sends b to all other members, each of which must [Group.Receive] it. A root's messages
-// arrive in order, and those of different roots are independent. It returns when b may be reused,
-// and may wait for receivers.
+// Multicast sends b to all other members, each of which must [Group.Probe] for it and place it.
+// A root's messages arrive in order, and those of different roots are independent. It returns when b
+// may be reused, and may wait for receivers.
 func (g *Group) Multicast(ctx context.Context, b []byte, o MulticastOptions) error {
 	return g.multicast(ctx, body{memory: b}, int64(len(b)), o)
 }
@@ -94,24 +94,25 @@ type Message struct {
 	size   int64
 }
 
-// Receive waits for root's next multicast. The one before must have been placed.
-func (g *Group) Receive(ctx context.Context, root int) (Message, error) {
+// Probe waits for root's next multicast, and claims it for the caller to place. The one
+// before must have been placed.
+func (g *Group) Probe(ctx context.Context, root int) (Message, error) {
 	if err := checkRank(root, g.Size()); err != nil {
-		return Message{}, wrap("receive", err)
+		return Message{}, wrap("probe", err)
 	}
 	if root == g.rank {
-		return Message{}, misuse("receive", "a root does not receive its own multicasts")
+		return Message{}, misuse("probe", "a root does not receive its own multicasts")
 	}
 	s := g.stream(root)
 	if err := g.enter(ctx, s.turn); err != nil {
-		return Message{}, wrap("receive", err)
+		return Message{}, wrap("probe", err)
 	}
 	defer g.leave(s.turn)
 	if s.unplaced {
-		return Message{}, misuse("receive", fmt.Sprintf("the last message from rank %d has not been placed", root))
+		return Message{}, misuse("probe", fmt.Sprintf("the last message from rank %d has not been placed", root))
 	}
 	if err := s.listen(ctx); err != nil {
-		return Message{}, wrap("receive", err)
+		return Message{}, wrap("probe", err)
 	}
 	s.unplaced = true
 	return Message{s, s.serial, s.head.size}, nil
@@ -141,9 +142,9 @@ func (m Message) CopyTo(ctx context.Context, w io.Writer) error {
 func (m Message) place(ctx context.Context, b body) error {
 	s := m.stream
 	if s == nil {
-		return misuse("receive", "the message is not from Receive")
+		return misuse("receive", "the message is not from Probe")
 	}
-	// This comes before the turn, which a later Receive may hold for ever.
+	// This comes before the turn, which a later Probe may hold for ever.
 	if !s.placed.CompareAndSwap(m.serial-1, m.serial) {
 		return misuse("receive", "the message has been placed already")
 	}

@@ -79,7 +79,7 @@ func TestConfirmWaitsForTheLastMember(t *testing.T) {
 	others := async(func() error {
 		return errors.Join(inParallel(2, func(k int) error { return cast(m.ctx, m.groups[1+k], 0, []byte("x"), MulticastOptions{}, false) })...)
 	})
-	last, err := m.groups[3].Receive(m.ctx, 0)
+	last, err := m.groups[3].Probe(m.ctx, 0)
 	require.NoError(t, err)
 	time.Sleep(moment)
 	require.Empty(t, sent)
@@ -116,7 +116,7 @@ func TestBlocksAreRelayedWithinBoundedMemory(t *testing.T) {
 					return len(b), nil
 				}), size, MulticastOptions{Schedule: s})
 			}
-			message, err := g.Receive(m.ctx, 0)
+			message, err := g.Probe(m.ctx, 0)
 			if err != nil {
 				return err
 			}
@@ -139,16 +139,16 @@ func TestMisuseLosesNothing(t *testing.T) {
 	require.ErrorContains(t, root.Multicast(m.ctx, nil, MulticastOptions{Schedule: 9}), "no schedule 9")
 	require.ErrorContains(t, root.MulticastFrom(m.ctx, bytes.NewReader(nil), -1, MulticastOptions{}), "size is -1")
 	require.ErrorContains(t, root.MulticastFrom(m.ctx, nil, 1, MulticastOptions{}), "reader is nil")
-	require.ErrorContains(t, errOf(root.Receive(m.ctx, 0)), "its own")
-	require.ErrorContains(t, errOf(root.Receive(m.ctx, 2)), "a group of 2 has no rank 2")
+	require.ErrorContains(t, errOf(root.Probe(m.ctx, 0)), "its own")
+	require.ErrorContains(t, errOf(root.Probe(m.ctx, 2)), "a group of 2 has no rank 2")
 	require.ErrorContains(t, errOf(root.Endpoint(m.ctx, -1)), "no rank -1")
 	require.ErrorContains(t, errOf(root.Exchange(m.ctx, make([]byte, MaxValue+1))), "limit is 65536")
-	require.ErrorContains(t, Message{}.Recv(m.ctx, nil), "not from Receive")
+	require.ErrorContains(t, Message{}.Recv(m.ctx, nil), "not from Probe")
 
 	require.NoError(t, root.Multicast(m.ctx, want, MulticastOptions{}))
-	message, err := other.Receive(m.ctx, 0)
+	message, err := other.Probe(m.ctx, 0)
 	require.NoError(t, err)
-	require.ErrorContains(t, errOf(other.Receive(m.ctx, 0)), "has not been placed")
+	require.ErrorContains(t, errOf(other.Probe(m.ctx, 0)), "has not been placed")
 	require.ErrorContains(t, message.Recv(m.ctx, make([]byte, 99)), "100 bytes, and the buffer 99")
 	require.ErrorContains(t, message.CopyTo(m.ctx, nil), "writer is nil")
 	got := make([]byte, 101)
@@ -184,7 +184,7 @@ func TestNoAllocationPerCall(t *testing.T) {
 						check(g.Multicast(m.ctx, b[:size], MulticastOptions{Confirm: true}))
 						continue
 					}
-					message, err := g.Receive(m.ctx, 0)
+					message, err := g.Probe(m.ctx, 0)
 					check(err)
 					check(message.Recv(m.ctx, b))
 				}

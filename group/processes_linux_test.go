@@ -65,7 +65,7 @@ func survive(ctx context.Context, g *Group, s Schedule) *Group {
 	var err error
 	if g.Rank() == root {
 		err = g.MulticastFrom(ctx, readerFunc(flowing), 1<<50, MulticastOptions{Schedule: s})
-	} else if m, err = g.Receive(ctx, root); err == nil {
+	} else if m, err = g.Probe(ctx, root); err == nil {
 		err = m.CopyTo(ctx, writerFunc(flowing))
 	}
 	fault, ok := errors.AsType[*MemberError](err)

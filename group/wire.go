@@ -63,7 +63,7 @@ func (r *reader) number(limit int) int {
 	return int(n)
 }
 
-func (r *reader) rank() int              { return r.number(MaxSize - 1) }
+func (r *reader) rank() int              { return r.number(MaxMembers - 1) }
 func (r *reader) field(limit int) []byte { return r.take(r.number(limit)) }
 
 func (r *reader) err() error {
@@ -147,7 +147,7 @@ func parseGreeting(payload []byte) (greeting, error) {
 	if _, err := versions.Agree(version.Range{Oldest: r.byte(), Newest: r.byte()}); err != nil {
 		return greeting{}, err
 	}
-	g := greeting{role(r.byte()), r.secret(), r.rank(), r.number(MaxSize), r.card()}
+	g := greeting{role(r.byte()), r.secret(), r.rank(), r.number(MaxMembers), r.card()}
 	if g.role < roleJoin || g.role > roleEndpoint || g.rank >= g.size {
 		return greeting{}, errMalformed
 	}
@@ -193,7 +193,7 @@ func parseLobby(b []byte) (cards []card, a absence, err error) {
 	r := reader{rest: b}
 	switch r.byte() {
 	case lobbyReport:
-		a.count = r.number(MaxSize)
+		a.count = r.number(MaxMembers)
 		for range min(a.count, maxNamed) {
 			a.first = append(a.first, r.rank())
 		}
@@ -203,7 +203,7 @@ func parseLobby(b []byte) (cards []card, a absence, err error) {
 		if _, err := versions.Agree(version.Range{Oldest: v, Newest: v}); err != nil {
 			return nil, a, err
 		}
-		for n := r.number(MaxSize); len(cards) < n && !r.short; {
+		for n := r.number(MaxMembers); len(cards) < n && !r.short; {
 			cards = append(cards, r.card())
 		}
 		r.short = r.short || cards == nil

@@ -137,6 +137,6 @@ func TestCancelRacesAcrossProcesses(t *testing.T) {
 		require.Zero(t, outcomes["sent:"], "messages were lost")
 		require.Zero(t, outcomes["sent:aborted"])
 		require.NoError(t, p.b.Err())
-		require.Zero(t, p.wb.Stats().Unexpected, "budget was not given back")
+		require.Zero(t, p.wb.Stats().UnexpectedBytes, "budget was not given back")
 	})
 }

@@ -131,7 +131,7 @@ func floodUnreceived(t *testing.T, setup childSetup, d deluge) {
 	require.Positive(t, stats.Stalls)
 	var held int64
 	for deadline := time.Now().Add(watchdog); held < floodBudget*99/100; time.Sleep(time.Millisecond) {
-		held = statsOf.run(receiver, nothing{}).Unexpected
+		held = statsOf.run(receiver, nothing{}).UnexpectedBytes
 		require.True(t, time.Now().Before(deadline), "only %d bytes are held", held)
 	}
 	require.LessOrEqual(t, held, int64(floodBudget+1024)) // active messages may overdraw by one

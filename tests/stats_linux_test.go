@@ -21,14 +21,14 @@ func TestStatsFollowMappedAndPinnedMemory(t *testing.T) {
 		if transport == "shm" {
 			mappings++
 		}
-		require.Equal(t, mappings*int64(large+os.Getpagesize()), during.Mapped-before.Mapped)
-		require.Equal(t, transport == "rc", during.Pinned-before.Pinned >= large)
+		require.Equal(t, mappings*int64(large+os.Getpagesize()), during.MappedBytes-before.MappedBytes)
+		require.Equal(t, transport == "rc", during.PinnedBytes-before.PinnedBytes >= large)
 
 		require.NoError(t, x.remote.Close())
 		require.NoError(t, x.region.Close())
-		require.Equal(t, before.Mapped, p.wa.Stats().Mapped)
+		require.Equal(t, before.MappedBytes, p.wa.Stats().MappedBytes)
 		runtime.GC()
-		require.Equal(t, before.Mapped, p.wa.Stats().Mapped)
-		require.Equal(t, transport == "rc", p.wa.Stats().Pinned <= during.Pinned-large)
+		require.Equal(t, before.MappedBytes, p.wa.Stats().MappedBytes)
+		require.Equal(t, transport == "rc", p.wa.Stats().PinnedBytes <= during.PinnedBytes-large)
 	})
 }

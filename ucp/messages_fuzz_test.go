@@ -53,7 +53,7 @@ func FuzzMessages(f *testing.F) {
 			for s := fuzztest.Script(program); len(s) > 0; {
 				inject(culprit, messageOf(&s))
 				w.PollNotices(nil)
-				require.LessOrEqual(t, w.Stats().Unexpected, 3*w.cfg.window+2*w.cfg.maxAM)
+				require.LessOrEqual(t, w.Stats().UnexpectedBytes, 3*w.cfg.window+2*w.cfg.maxAM)
 			}
 		})
 		inject(culprit, note{id: 99})

@@ -25,9 +25,9 @@ type Stats struct {
 	// Wakeups those that one goroutine had to wake another. A scope gives its worker's.
 	Sleeps, Wakeups uint64
 
-	// Mapped is the bytes of shared memory that weft has mapped, resident or not, and Pinned
-	// those that it has registered with RDMA devices. Both are for the whole process.
-	Mapped, Pinned int64
+	// MappedBytes is the shared memory that weft has mapped, resident or not, and PinnedBytes
+	// what it has registered with RDMA devices. Both are for the whole process.
+	MappedBytes, PinnedBytes int64
 }
 
 // EndpointStats describes one endpoint, or the sum of several.
@@ -41,8 +41,8 @@ type EndpointStats struct {
 	// counts with the bytes that had come. Peers' remote accesses are not among them.
 	Received []Traffic
 
-	// Unexpected is the bytes of budget that peers' unreceived tagged and active messages hold.
-	Unexpected int64
+	// UnexpectedBytes is the budget that peers' unreceived tagged and active messages hold.
+	UnexpectedBytes int64
 	// Unhandled counts the active messages that were dropped for want of a handler.
 	Unhandled uint64
 
@@ -68,7 +68,7 @@ func (w *Worker) Stats() Stats {
 	w.engine.Lock()
 	defer w.engine.Unlock()
 	s := Stats{Connected: w.history.connected, Lost: w.history.lost, Fallbacks: w.history.fallbacks.report(),
-		Mapped: footprint.Mapped.Load(), Pinned: footprint.Pinned.Load()}
+		MappedBytes: footprint.Mapped.Load(), PinnedBytes: footprint.Pinned.Load()}
 	s.Sleeps, s.Wakeups = w.engine.Counts()
 	var sum totals
 	sum.merge(&w.history.retired)
@@ -129,7 +129,7 @@ func (t *totals) add(e *Endpoint) {
 	for _, l := range e.lanes {
 		t.ledgerOf(l.resource.name).merge(&l.ledger)
 	}
-	t.Unexpected += e.tagged.account.Held() + e.active.account.Held()
+	t.UnexpectedBytes += e.tagged.account.Held() + e.active.account.Held()
 	t.Unhandled += e.unhandled
 	e.noteStall()
 	t.Stalls += e.stalls

@@ -38,15 +38,15 @@ var scalars = []scalar{
 	gauge("endpoints", "Endpoints that have not ended.", func(s *ucp.Stats) float64 { return float64(s.Endpoints) }),
 	counter("connections", "Endpoints that were made.", func(s *ucp.Stats) float64 { return float64(s.Connected) }),
 	counter("lost_peers", "Endpoints whose peer died, fell silent or broke the protocol.", func(s *ucp.Stats) float64 { return float64(s.Lost) }),
-	gauge("unexpected_bytes", "Budget that peers' unreceived messages hold.", func(s *ucp.Stats) float64 { return float64(s.Unexpected) }),
+	gauge("unexpected_bytes", "Budget that peers' unreceived messages hold.", func(s *ucp.Stats) float64 { return float64(s.UnexpectedBytes) }),
 	counter("unhandled_messages", "Active messages dropped for want of a handler.", func(s *ucp.Stats) float64 { return float64(s.Unhandled) }),
 	gauge("stalled_endpoints", "Endpoints whose sends wait for the peer's budget.", func(s *ucp.Stats) float64 { return float64(s.Stalled) }),
 	counter("stalls", "Times that an endpoint's sends began to wait for the peer's budget.", func(s *ucp.Stats) float64 { return float64(s.Stalls) }),
 	counter("stalled_seconds", "Time that sends waited for the peer's budget, summed over endpoints.", func(s *ucp.Stats) float64 { return s.StallTime.Seconds() }),
 	counter("sleeps", "Times that the polling goroutine found nothing to do and slept.", func(s *ucp.Stats) float64 { return float64(s.Sleeps) }),
 	counter("wakeups", "Times that one goroutine had to wake another.", func(s *ucp.Stats) float64 { return float64(s.Wakeups) }),
-	gauge("process_mapped_bytes", "Shared memory that weft has mapped in the whole process.", func(s *ucp.Stats) float64 { return float64(s.Mapped) }),
-	gauge("process_pinned_bytes", "Memory that weft has registered with RDMA devices in the whole process.", func(s *ucp.Stats) float64 { return float64(s.Pinned) }),
+	gauge("process_mapped_bytes", "Shared memory that weft has mapped in the whole process.", func(s *ucp.Stats) float64 { return float64(s.MappedBytes) }),
+	gauge("process_pinned_bytes", "Memory that weft has registered with RDMA devices in the whole process.", func(s *ucp.Stats) float64 { return float64(s.PinnedBytes) }),
 }
 
 var (

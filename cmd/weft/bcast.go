@@ -227,7 +227,7 @@ func destination(dst, name string) (string, fs.FileInfo, error) {
 
 func (b *broadcast) transfer(ctx context.Context, out io.Writer) error {
 	if b.source == nil {
-		m, err := b.group.Receive(ctx, 0)
+		m, err := b.group.Probe(ctx, 0)
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func load(ctx context.Context, g *group.Group) ([]byte, error) {
 		rand.Read(weights)
 		return weights, g.Multicast(ctx, weights, group.MulticastOptions{})
 	}
-	m, err := g.Receive(ctx, 0)
+	m, err := g.Probe(ctx, 0)
 	if err != nil {
 		return nil, err
 	}

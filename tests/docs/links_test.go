@@ -62,9 +62,7 @@ func resolves(tree fs.FS, from, target string) bool {
 
 func TestLinksResolve(t *testing.T) {
 	for _, broken := range brokenLinks(t, repository) {
-		if broken != "README.md: CONTRIBUTING.md" { // remove this exception once that file exists
-			t.Errorf("broken link in %s", broken)
-		}
+		t.Errorf("broken link in %s", broken)
 	}
 }
 

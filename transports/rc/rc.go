@@ -14,7 +14,7 @@
 // is copied through the transport's own.
 //
 // Devices are named by port, as "mlx5_0:1". The settings, all WEFT_RC_*, are in
-// docs/rdma.md.
+// docs/settings.md.
 package rc
 
 import "github.com/weft/weft/uct"

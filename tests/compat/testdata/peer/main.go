@@ -226,7 +226,7 @@ func (s *side) multicast(root string) {
 				check(g.Multicast(s.ctx, content(size), group.MulticastOptions{Confirm: true}))
 				continue
 			}
-			m := must(g.Receive(s.ctx, from))
+			m := must(g.Probe(s.ctx, from))
 			got := make([]byte, m.Size())
 			check(m.Recv(s.ctx, got))
 			check(intact(got, size))
