@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/weft/weft v0.0.0-20261229215947-7221a21c90e1
+	github.com/weft/weft v0.0.0-20261229224718-3b08da1e15a3
 	github.com/stretchr/testify v1.12.1
 )
 
