@@ -1,6 +1,7 @@
 package ucp
 
 import (
+	"cmp"
 	"net"
 	"time"
 
@@ -136,7 +137,7 @@ func (l listing) hasRoom() bool {
 }
 
 func (in *inspection) operation(r *request, on string) Waiting {
-	w := Waiting{Op: opNames[r.kind], On: on, Age: in.timeline.Age(r.serial, in.at)}
+	w := Waiting{Op: opNames[r.kind], On: on, Age: in.timeline.Age(cmp.Or(r.posted.Seq(), r.serial), in.at)}
 	if r.kind.outgoing() {
 		w.Size = r.size
 	} else if r.kind == kindRecv || r.kind == kindHold {

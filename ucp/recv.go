@@ -118,8 +118,9 @@ func (w *Worker) postSlowly(e *Endpoint, m Match, b []byte) Request {
 	return req
 }
 
-// unpost takes r out of its queue. The short way leaves it an earlier operation's Info until then.
+// unpost takes r out of its queue. The short way leaves it an earlier operation's Info and serial until then.
 func (w *Worker) unpost(r *request) {
+	r.serial = r.posted.Seq()
 	w.queuesOf(r.endpoint).posted.Remove(&r.posted)
 	r.info = Info{}
 }
@@ -144,8 +145,9 @@ func (w *Worker) match(r *request, m Match) {
 
 func (w *Worker) enqueue(r *request, q *tagQueues, m Match) {
 	w.seq++
-	r.posted.Tag, r.posted.Ignore, r.serial = uint64(m.Tag), uint64(m.Ignore), w.seq
-	q.posted.Push(&r.posted, r.serial)
+	seq := w.seq
+	r.posted.Tag, r.posted.Ignore = uint64(m.Tag), uint64(m.Ignore)
+	q.posted.Push(&r.posted, seq)
 }
 
 // receiveQuickly returns l's Receive up-call. It is the short way for the commonest
