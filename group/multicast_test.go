@@ -15,6 +15,7 @@ import (
 
 	"github.com/weft/weft/group/internal/schedule"
 	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -43,7 +44,7 @@ func TestAllRootsAtOnceKeepTheirOrder(t *testing.T) {
 			m := newTeam(t, n, c)
 			m.all(func(g *Group) error {
 				return errors.Join(inParallel(n+1, func(root int) (err error) {
-					for k := 0; k < 80 && err == nil; k++ {
+					for k := 0; k < testenv.Count(80, 30) && err == nil; k++ {
 						if root == n {
 							err = g.Barrier(m.ctx)
 						} else {

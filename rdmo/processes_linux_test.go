@@ -15,6 +15,7 @@ import (
 	"github.com/weft/weft/atomics"
 	"github.com/weft/weft/internal/cpu"
 	"github.com/weft/weft/internal/rdmatest"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -110,11 +111,11 @@ func (a *audit) follow(log area) {
 }
 
 func TestEightWriters(t *testing.T) {
-	each := 125_000
+	each := testenv.Count(125_000, 20_000)
 	if rdmatest.InVM() {
 		each = 1500
 	} else if cpu.Race {
-		each = 10_000
+		each = testenv.Count(10_000, 3000)
 	}
 	eachSite(t, func(t *testing.T, s *site) {
 		a := s.alloc(8 * (100*each + 4*large))

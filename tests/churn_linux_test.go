@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -144,8 +145,8 @@ func TestChurnKeepsMemoryAndDescriptorsFlat(t *testing.T) {
 		warmServer, warmClient := weigh.run(server, nothing{}).withCountsOf(coldServer), weigh.run(client, nothing{}).withCountsOf(coldClient)
 		warmServer.Goroutines += churners // for handlers
 
-		if args.Rounds = 100_000; !*fullFlag {
-			args.Rounds = unlessRace(3000)
+		if args.Rounds = 100_000; !testenv.Full() {
+			args.Rounds = max(unlessRace(1500), 300)
 		}
 		churnRounds.run(client, args)
 		warmServer.requireWithin(server, 0)

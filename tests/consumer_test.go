@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 const module = "github.com/weft/weft"
@@ -66,7 +68,7 @@ func TestProgramInAnotherModule(t *testing.T) {
 	execute(t, dir, nil, "go", "build", "-o", program, ".")
 
 	top := 1 << 30
-	if !*fullFlag {
+	if !testenv.Full() {
 		top = huge
 	}
 	over(t, allTransports(), func(t *testing.T, transport string) {

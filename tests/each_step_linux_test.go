@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -74,14 +75,18 @@ func eachPart(t *testing.T, f func(t *testing.T, host *pair, k cue)) {
 }
 
 // sweepSteps calls try with steps 1, 2, ... until it reports that the child got through.
-// Under the race detector, where a process is slow to start, it takes a sample.
+// Without TEST_FULL it takes a sample, and a thin one under the race detector, where a process is slow to start.
 func sweepSteps(t *testing.T, try func(step int) (tripped bool)) {
 	t.Helper()
 	rng, count := seeded(t), 0
 	for step := 1; try(step); count++ {
 		require.Less(t, step, 1000, "the steps never end")
-		if step++; cpu.Race && !*fullFlag {
+		switch step++; {
+		case testenv.Full():
+		case cpu.Race:
 			step += rng.IntN(4 * step)
+		default:
+			step += rng.IntN(4)
 		}
 	}
 	require.Positive(t, count)

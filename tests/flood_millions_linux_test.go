@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -100,7 +101,7 @@ func TestMillionsOfSendsWithNoReceive(t *testing.T) {
 	for name, d := range map[string]deluge{"tiny": {Size: 8}, "empty": {}, "large": {Size: large}, "active": {Size: 8, Active: true}} {
 		t.Run(name, func(t *testing.T) {
 			over(t, remoteTransports(), func(t *testing.T, transport string) {
-				if d.Count = 10_000_000; !*fullFlag {
+				if d.Count = 10_000_000; !testenv.Full() {
 					d.Count = unlessRace(100_000)
 				}
 				floodUnreceived(t, childSetup{Transport: transport, Threshold: large}, d)

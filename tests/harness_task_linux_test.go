@@ -12,12 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
-// fullCount is n under -full. Otherwise it is a tenth, and a tenth of that under the race detector.
+// fullCount is n under TEST_FULL. Otherwise it is a tenth, and a tenth of that under the race detector.
 func fullCount(n int) int {
-	if *fullFlag {
+	if testenv.Full() {
 		return n
 	}
 	return unlessRace(n / 10)

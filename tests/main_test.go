@@ -13,8 +13,6 @@ import (
 
 var seedFlag = flag.Uint64("seed", 0, "seed of the random tests; 0 picks one")
 
-var fullFlag = flag.Bool("full", false, "run the longest tests at their full counts")
-
 // Few tests send enough for shm to try its single copy by itself.
 var singleCopy = flag.Bool("single-copy", false, "have shm read large messages from their sender's memory")
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/transports/shm"
 	"github.com/weft/weft/ucp"
 	"github.com/weft/weft/uct/ucttest"
@@ -15,6 +16,7 @@ func init() { notInVM = append(notInVM, "^TestSingleCopy") }
 
 func TestSingleCopyConforms(t *testing.T) {
 	t.Setenv(singleCopyVariable, "always")
+	testenv.Short(t)
 	ucttest.Run(t, shm.Transport())
 }
 

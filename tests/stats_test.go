@@ -187,10 +187,14 @@ func TestStatsCountFallbacksByReason(t *testing.T) {
 
 func TestStatsCountSleepsAndWakeups(t *testing.T) {
 	w := newWorker(t, "tcp")
-	s := w.Scope()
-	waiting := blocked(t, func() error { return errOf(s.Recv(bounded(t), only(1), nil)) })
 	eventually(t, func() bool { return w.Stats().Sleeps > 0 })
-	require.NoError(t, s.Close())
-	require.Error(t, await(t, waiting))
-	require.Positive(t, w.Stats().Wakeups)
+	require.Zero(t, w.Stats().Wakeups)
+	// A receive that looks asleep may only be making way for others, and then needs no waking.
+	for tries := 0; w.Stats().Wakeups == 0; tries++ {
+		require.Less(t, tries, 1000)
+		s := w.Scope()
+		waiting := blocked(t, func() error { return errOf(s.Recv(bounded(t), only(1), nil)) })
+		require.NoError(t, s.Close())
+		require.Error(t, await(t, waiting))
+	}
 }

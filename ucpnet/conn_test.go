@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/nettest"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -131,7 +132,7 @@ func TestWritingToAClosedPeerFails(t *testing.T) {
 }
 
 func TestEveryWayToReadAndWrite(t *testing.T) {
-	want := pattern(scaled(9<<20) + 3)
+	want := pattern(scaled(testenv.Count(9<<20, 3<<20)) + 3)
 	writers := map[string]func(*Conn) error{
 		"Write":    func(c *Conn) error { return write(c, want) },
 		"ReadFrom": func(c *Conn) error { return errOf(c.ReadFrom(iotest.DataErrReader(bytes.NewReader(want)))) },

@@ -11,13 +11,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/leaktest"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/transports/tcp"
 	"github.com/weft/weft/ucp"
 	"github.com/weft/weft/uct"
 	"github.com/weft/weft/uct/ucttest"
 )
 
-func TestPumpedConforms(t *testing.T) { ucttest.Run(t, tcp.Pumped()) }
+func TestPumpedConforms(t *testing.T) {
+	testenv.Short(t)
+	ucttest.Run(t, tcp.Pumped())
+}
 
 func TestPumpedAndNativePeersUnderstandEachOther(t *testing.T) {
 	leaktest.Check(t)

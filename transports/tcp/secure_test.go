@@ -11,6 +11,7 @@ import (
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/internal/certtest"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/transports/tcp"
 	"github.com/weft/weft/uct"
 	"github.com/weft/weft/uct/ucttest"
@@ -39,6 +40,7 @@ func secured(t uct.Transport) uct.Transport {
 // conformsWithTLS tests the native entries. It leaves out the count of allocations, as package
 // tls makes some for each read, and the test that brings its own TLS.
 func conformsWithTLS(t *testing.T, transport uct.Transport) {
+	testenv.Short(t)
 	suite := ucttest.Suite{
 		Transport: secured(transport), PeerArgs: []string{"-test.run=^" + t.Name() + "$"},
 		Only: func(name string) bool {

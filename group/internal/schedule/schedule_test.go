@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/testenv"
 )
 
 var kinds = map[string]Kind{"sequential": Sequential, "tree": Tree, "chain": Chain, "pipeline": Pipeline}
@@ -83,7 +84,7 @@ func TestEveryBlockReachesEveryoneOnce(t *testing.T) {
 					require.NoError(t, play(Plan{kind, n, k + 1}))
 				}
 			}
-			stride := 1
+			stride := testenv.Count(1, 17)
 			if cpu.Race {
 				stride = 41
 			}
