@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -166,21 +167,27 @@ func TestCloseDuringACall(t *testing.T) {
 
 func TestReformNamesWhoDoesNotCome(t *testing.T) {
 	leaktest.Check(t)
+	var waiting sync.WaitGroup
+	defer waiting.Wait()
 	for _, c := range []struct{ absent, impatient int }{{0, 1}, {2, 0}, {2, 3}} {
-		m := newTeam(t, 4, ucp.Config{})
-		patient, cancel := context.WithCancel(m.ctx)
-		errs := m.each(func(g *Group) error {
-			switch g.Rank() {
-			case c.absent:
-				return nil
-			case c.impatient:
-				defer cancel()
-				return errOf(g.Reform(within(t, 2*time.Second)))
-			}
-			return errOf(g.Reform(patient))
+		waiting.Go(func() {
+			t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+				m := newTeam(t, 4, ucp.Config{})
+				patient, cancel := context.WithCancel(m.ctx)
+				errs := m.each(func(g *Group) error {
+					switch g.Rank() {
+					case c.absent:
+						return nil
+					case c.impatient:
+						defer cancel()
+						return errOf(g.Reform(within(t, 2*time.Second)))
+					}
+					return errOf(g.Reform(patient))
+				})
+				cancel()
+				requireFault(t, errs[c.impatient], c.absent, context.DeadlineExceeded)
+			})
 		})
-		cancel()
-		requireFault(t, errs[c.impatient], c.absent, context.DeadlineExceeded)
 	}
 }
 

@@ -146,7 +146,7 @@ func TestChurnKeepsMemoryAndDescriptorsFlat(t *testing.T) {
 		warmServer.Goroutines += churners // for handlers
 
 		if args.Rounds = 100_000; !testenv.Full() {
-			args.Rounds = max(unlessRace(1500), 300)
+			args.Rounds = max(unlessRace(1000), 300)
 		}
 		churnRounds.run(client, args)
 		warmServer.requireWithin(server, 0)

@@ -147,6 +147,7 @@ func TestBoxWithAnUnusableDirectory(t *testing.T) {
 	run(t, "removed under a worker", func(t *testing.T) {
 		dir := filepath.Join(boxDir(t), "brief")
 		require.NoError(t, os.Mkdir(dir, 0o700))
+		defer os.Remove(dir) // in case of a skip
 		d := boxesApart(t, boxSpec{dir: dir}, boxSpec{dir: dir})
 		require.NoError(t, os.Remove(dir))
 		boxJoin(d, "tcp", boxServer)

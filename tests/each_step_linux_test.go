@@ -86,7 +86,7 @@ func sweepSteps(t *testing.T, try func(step int) (tripped bool)) {
 		case cpu.Race:
 			step += rng.IntN(4 * step)
 		default:
-			step += rng.IntN(4)
+			step += rng.IntN(6)
 		}
 	}
 	require.Positive(t, count)

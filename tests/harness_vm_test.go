@@ -18,8 +18,7 @@ import (
 var notInVM = []string{
 	// These run the go command, which is too slow under emulation.
 	"^Test(Layer|Program)",
-	// These are about other transports.
-	"^Test(Self|Shm|TCP)Conforms$",
+	// This is about self.
 	"^TestWorkerShutdownWithBothEnds$",
 	// These are about TCP ports and streams.
 	"^Test(Junk|DamagedHandshakes|Stream(Cut|Damaged)|SilentConnections|DialReaches|AddressForms)",

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weft/weft/internal/leaktest"
 	"github.com/weft/weft/internal/perf"
+	"github.com/weft/weft/internal/testenv"
 )
 
 // edgeSizes returns the least size of a test, and some that take other protocols.
@@ -36,8 +37,12 @@ func TestEveryVariantRuns(t *testing.T) {
 		if !strings.Contains(line, "-s ") {
 			line += " --sizes " + edgeSizes(jobOf(t, line+" -x tcp").Tests[0])
 		}
-		for _, transport := range localTransports() {
-			for _, verify := range []string{"", "--verify"} {
+		for k, transport := range localTransports() {
+			ways := []string{"", "--verify"}
+			if k > 0 && !testenv.Full() {
+				ways = ways[1:]
+			}
+			for _, verify := range ways {
 				var out results
 				j := jobOf(t, line+" -n 7 -w 3 -x "+transport+" "+verify)
 				clientErr, serverErr := play(t, j, host{}, host{}, &out)

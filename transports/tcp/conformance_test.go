@@ -1,20 +1,14 @@
-package tests
+package tcp_test
 
 import (
 	"testing"
 
 	"github.com/weft/weft/internal/testenv"
-	"github.com/weft/weft/transports/self"
 	"github.com/weft/weft/transports/tcp"
 	"github.com/weft/weft/uct/ucttest"
 )
 
-func TestSelfConforms(t *testing.T) {
-	testenv.Short(t)
-	ucttest.Run(t, self.Transport())
-}
-
-func TestTCPConforms(t *testing.T) {
+func TestConforms(t *testing.T) {
 	testenv.Short(t)
 	ucttest.Run(t, tcp.Transport())
 }

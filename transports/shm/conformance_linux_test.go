@@ -1,4 +1,4 @@
-package tests
+package shm_test
 
 import (
 	"testing"
@@ -7,4 +7,6 @@ import (
 	"github.com/weft/weft/uct/ucttest"
 )
 
-func TestShmConforms(t *testing.T) { ucttest.Run(t, shm.Transport()) }
+func TestConforms(t *testing.T) {
+	ucttest.Run(t, shm.Transport())
+}

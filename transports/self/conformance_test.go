@@ -1,0 +1,14 @@
+package self_test
+
+import (
+	"testing"
+
+	"github.com/weft/weft/internal/testenv"
+	"github.com/weft/weft/transports/self"
+	"github.com/weft/weft/uct/ucttest"
+)
+
+func TestConforms(t *testing.T) {
+	testenv.Short(t)
+	ucttest.Run(t, self.Transport())
+}
