@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weft/weft/internal/perf/perftest"
+	"github.com/weft/weft/internal/program"
 )
 
 func perfCommand() *cobra.Command {
@@ -134,7 +135,7 @@ func (f *perfFlags) withOwnPeer() (perfRole, error) {
 	}
 	job, err := f.options.Job()
 	return func(ctx context.Context) error {
-		self, err := os.Executable()
+		self, err := program.Path()
 		if err != nil {
 			return err
 		}

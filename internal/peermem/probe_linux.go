@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft/weft/internal/cure"
+	"github.com/weft/weft/internal/program"
 	"github.com/weft/weft/internal/setting"
 )
 
@@ -31,7 +32,7 @@ const (
 // The child reads this process, since Yama would let a parent read its child and no other peer.
 // forbidden says why it could not, with the cure. err says that the probe could not tell.
 func Probe(ctx context.Context, args ...string) (forbidden, err error) {
-	self, err := os.Executable()
+	self, err := program.Path()
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +43,9 @@ func Probe(ctx context.Context, args ...string) (forbidden, err error) {
 
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	output, err := exec.CommandContext(limited, self, append(args, strconv.FormatUint(addressOf(word), 10))...).Output()
+	child := exec.CommandContext(limited, self, append(args, strconv.FormatUint(addressOf(word), 10))...)
+	child.Stdin = new(bytes.Buffer) // there may be no /dev/null
+	output, err := child.Output()
 	answer, called := bytes.CutPrefix(output, []byte(calling))
 	switch {
 	case ctx.Err() != nil:

@@ -7,6 +7,8 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weft/weft/internal/program"
 )
 
 // Pin keeps this process to the CPUs. Unless it is so already, the program starts again with the same
@@ -21,7 +23,7 @@ func (cpus CPUs) Pin() error {
 	if err := unix.SchedGetaffinity(0, &present); err != nil || present == wanted {
 		return os.NewSyscallError("sched_getaffinity", err)
 	}
-	self, err := os.Executable()
+	self, err := program.Path()
 	if err != nil {
 		return err
 	}
