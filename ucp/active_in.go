@@ -123,7 +123,8 @@ func (e *Endpoint) onActiveTransfer(word uint64, data []byte, offered bool) erro
 	if err != nil {
 		return err
 	}
-	if a.expect(t, offered, int(about.HeaderSize)); e.worker.handlers.of(about.ID).header == nil {
+	a.expect(t, offered)
+	if e.lane.ledger[a.line()].bytes += uint64(about.HeaderSize); e.worker.handlers.of(about.ID).header == nil {
 		a.pull()
 	}
 	e.reviewActive()

@@ -43,15 +43,20 @@ type arrival struct {
 	charge  int64 // that is yet to be freed there
 
 	// These are for a transfer.
-	via        *lane // of its latest piece
-	headerSize int   // an active message's
-	number     uint32
-	offered    bool
-	flowing    bool // more pieces can come
-	pulled     bool // and they may
-	aside      bool
-	aborted    bool
+	number  uint32
+	flowing bool // more pieces can come
+	pulled  bool // and they may
+	manner  manner
+	aborted bool
 }
+
+// manner is how a transfer was announced. It is bits, since an arrival has no byte to spare.
+type manner uint8
+
+const (
+	cameAside manner = 1 << iota
+	cameOffered
+)
 
 func (e *Endpoint) onEager(tag uint64, data []byte) error {
 	charge := credit.Charge(len(data))
@@ -181,7 +186,7 @@ func (a *arrival) release() {
 func (a *arrival) free() {
 	a.release()
 	w := a.from.worker
-	a.from, a.recv, a.active, a.channel, a.via = nil, nil, nil, nil, nil
+	a.from, a.recv, a.active, a.channel = nil, nil, nil, nil
 	w.spares.putArrival(a)
 }
 
@@ -189,7 +194,7 @@ func (a *arrival) free() {
 func (a *arrival) discard() {
 	if a.flowing {
 		a.from.lane.post(wire.IDStop, uint64(a.number), nil)
-		a.tally()
+		a.tally(a.from.lane)
 		a.endFlow()
 	}
 	a.free()

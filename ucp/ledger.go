@@ -1,7 +1,5 @@
 package ucp
 
-import "cmp"
-
 // A ledger counts what one lane has carried. Lines are fixed, so that counting is two additions.
 type ledger [ledgerLines]count
 
@@ -58,17 +56,20 @@ func (e *Endpoint) tally(r *request) {
 	}
 }
 
-// tally counts a transfer that has come, as far as it was wanted.
-func (a *arrival) tally() {
-	e, line := a.from, receivedTagged+1
-	if a.channel == &e.active {
+// line returns a transfer's.
+func (a *arrival) line() int {
+	line := receivedTagged + 1
+	if a.channel == &a.from.active {
 		line = receivedActive + 1
 	}
-	if a.offered {
+	if a.manner&cameOffered != 0 {
 		line++
 	}
-	cmp.Or(a.via, e.lane).ledger[line].add(a.headerSize + a.got.Prefix)
+	return line
 }
+
+// tally counts a transfer that has come, as far as it was wanted. A header has been counted before.
+func (a *arrival) tally(l *lane) { l.ledger[a.line()].add(a.got.Prefix) }
 
 func (l *ledger) merge(other *ledger) {
 	for k, c := range other {
@@ -80,7 +81,7 @@ func (l *ledger) merge(other *ledger) {
 // report appends the lines that are not zero to s.
 func (l *ledger) report(transport string, s *EndpointStats) {
 	add := func(to *[]Traffic, op string, line int, protocol string) {
-		if c := l[line]; c.operations > 0 {
+		if c := l[line]; c != (count{}) {
 			*to = append(*to, Traffic{Op: op, Transport: transport, Protocol: protocol, Count: c.operations, Bytes: c.bytes})
 		}
 	}

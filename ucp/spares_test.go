@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 )
@@ -29,4 +30,10 @@ func TestSurplusIsReusedUntilItIsCollected(t *testing.T) {
 	runtime.GC()
 	runtime.GC()
 	require.Equal(t, maxSpares, drain())
+}
+
+// The charge for a message is part of the wire format, and has to cover its arrival and its entries in
+// two indexes. The allocator's next size is too much for that.
+func TestAnArrivalFitsItsCharge(t *testing.T) {
+	require.LessOrEqual(t, unsafe.Sizeof(arrival{}), uintptr(240))
 }

@@ -24,7 +24,7 @@ func (e *Endpoint) onTransfer(tag uint64, data []byte, offered bool) error {
 		return err
 	}
 	a := e.newArrival(&e.tagged, tag, t.Size, charge)
-	a.expect(t, offered, 0)
+	a.expect(t, offered)
 	a.route(e.takePosted(tag))
 	return nil
 }
@@ -42,15 +42,19 @@ func (e *Endpoint) parseTransfer(data []byte, offered bool) (wire.Transfer, erro
 }
 
 // expect opens a for the pieces of t. Those of an offer come only once it is pulled.
-func (a *arrival) expect(t wire.Transfer, offered bool, headerSize int) {
+func (a *arrival) expect(t wire.Transfer, offered bool) {
 	e := a.from
 	if e.incoming == nil {
 		e.incoming = make(map[uint32]*arrival)
 	}
 	e.incoming[t.Number] = a
-	a.number, a.flowing, a.aside, a.pulled = t.Number, true, t.Aside, !offered && !t.Aside
-	a.offered, a.headerSize = offered, headerSize
-	if !offered {
+	a.number, a.flowing, a.manner, a.pulled = t.Number, true, 0, !offered && !t.Aside
+	if t.Aside {
+		a.manner = cameAside
+	}
+	if offered {
+		a.manner |= cameOffered
+	} else {
 		a.pull()
 	}
 }
@@ -163,10 +167,9 @@ func (e *Endpoint) onPiece(l *lane, header uint64, data []byte) error {
 	} else if &dst[0] != &data[0] {
 		a.copy(dst, data)
 	}
-	a.via = l
 	if e.islands += a.got.Add(offset, len(data)); a.whole() {
-		a.tally()
-		if a.endFlow(); a.aside {
+		a.tally(l)
+		if a.endFlow(); a.manner&cameAside != 0 {
 			e.lane.post(wire.IDStop, uint64(a.number), nil)
 		}
 		if a.active != nil {
