@@ -112,7 +112,7 @@ func TestMillionsOfSendsWithNoReceive(t *testing.T) {
 
 func floodUnreceived(t *testing.T, setup childSetup, d deluge) {
 	receiver, sender, addrs := twoChildren(t, setup)
-	other := newWorker(t, setup.Transport)
+	other := newWorker(t, setup.Transport, rendezvous) // an early eager message would leave its buffers in the pools
 	requireOthersCarryOn := func() {
 		serveOther.start(receiver, nothing{})
 		e := dial(t, other, addrs[0])
