@@ -32,6 +32,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # These functions are entries of a table, whose type fixes their results.
+      - path: ^tests/
+        linters: [unparam]
+        text: '^`?init[#$]'
 
 formatters:
   enable:

@@ -58,7 +58,7 @@ func converse(t *testing.T, transport, listener, dialer string) {
 
 	dialing.Stdin = strings.NewReader(ticket)
 	out, err := dialing.Output()
-	assert.NoError(t, err, "the dialer")
+	require.NoError(t, err, "the dialer")
 	rest, _ := io.ReadAll(said) // what is missing shows below
 	assert.Equal(t, "done\ndone\n", string(out)+string(rest))
 }
