@@ -20,7 +20,7 @@ import (
 	"github.com/weft/weft/uct"
 )
 
-// maxSleep bounds how long a sleeping side overlooks the end of its context.
+// maxSleep keeps a side going on a transport that fails to wake it.
 const maxSleep = 100 * time.Millisecond
 
 // Side is an interface with one endpoint. The server's calls Listen and Answer, and the
@@ -38,7 +38,8 @@ type Side struct {
 	glance  func() int // the cheapest way to make progress
 	pacer   spin.Pacer
 	events  uint
-	sleeper *sleeper // nil if it polls
+	sleeper *sleeper        // nil if it polls
+	waker   <-chan struct{} // Done of the context whose end wakes the sleeper
 
 	note      note   // the peer's, until it is taken
 	noteBytes []byte // what tell sends from
@@ -145,6 +146,10 @@ func (s *Side) progress(ctx context.Context) error {
 }
 
 func (s *Side) progressOrSleep(ctx context.Context) error {
+	if done := ctx.Done(); done != s.waker {
+		s.waker = done
+		context.AfterFunc(ctx, s.sleeper.wake) // which is harmless after Close
+	}
 	if s.iface.Progress() == 0 && (s.iface.Arm == nil || s.iface.Arm() == nil) {
 		s.sleeper.sleep(&s.iface)
 	}
