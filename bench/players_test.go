@@ -10,14 +10,13 @@ import (
 
 	"github.com/weft/weft/bench/internal/rig"
 	"github.com/weft/weft/internal/perf"
+	"github.com/weft/weft/internal/testenv"
 )
 
 // scripted returns players whose server has the address 42, and whose client runs script.
 func scripted(t *testing.T, script string) (*players, error) {
 	c, err := rig.FirstCores()
-	if err != nil {
-		t.Skip(err)
-	}
+	testenv.Need(t, "two cores", err)
 	script = `if [ $# = 0 ]; then echo 42; exec cat; fi; ` + script
 	return program{path: "sh", args: []string{"-c", script, "player"}}.start(t.Context(), c)
 }

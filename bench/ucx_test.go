@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weft/weft/bench/internal/rig"
+	"github.com/weft/weft/internal/testenv"
 )
 
 const perftestHeading = "stdin,iterations,50.0_percentile_lat,avg_lat,overall_lat,avg_bw,overall_bw,avg_mr,overall_mr\n"
@@ -83,17 +84,13 @@ func TestHurryChangesOnlySocketsOfItsPort(t *testing.T) {
 	}
 	port, control := listen()
 	_, data := listen()
-	if err := hurry(os.Getpid(), port); err != nil {
-		t.Skip(err)
-	}
+	testenv.Need(t, "pidfd_getfd", hurry(os.Getpid(), port))
 	assert.Equal(t, []int{1, 0}, []int{control(), data()})
 }
 
 func TestAPerftestThatEndsIsReported(t *testing.T) {
 	c, err := rig.FirstCores()
-	if err != nil {
-		t.Skip(err)
-	}
+	testenv.Need(t, "two cores", err)
 	script := t.TempDir() + "/ucx_perftest"
 	require.NoError(t, os.WriteFile(script, []byte("#!/bin/sh\necho no such library\nexit 3\n"), 0o700))
 	_, err = startPerftest(t.Context(), script, c, nil)

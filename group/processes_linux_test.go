@@ -166,6 +166,7 @@ func TestKilledMemberEndsEveryCall(t *testing.T) {
 }
 
 func TestStoppedMemberIsLostInTime(t *testing.T) {
+	testenv.Slow(t)
 	survivors, _ := strike(t, spawn(t, 4, "tcp", "survive a stop"), 0, syscall.SIGSTOP)
 	requireFinished(t, survivors)
 }

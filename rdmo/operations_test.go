@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/cpu"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -143,6 +144,7 @@ func TestFenceHoldsBackAfterAFailure(t *testing.T) {
 }
 
 func TestReadersWaitForTheTail(t *testing.T) {
+	testenv.Slow(t)
 	eachSite(t, func(t *testing.T, s *site) {
 		q := s.queue()
 		for _, wait := range []func(context.Context, Log, int64) (int64, error){s.Wait, q.Wait} {

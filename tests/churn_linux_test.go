@@ -136,6 +136,7 @@ func partWays(ctx context.Context, e *ucp.Endpoint, round int) error {
 }
 
 func TestChurnKeepsMemoryAndDescriptorsFlat(t *testing.T) {
+	testenv.Slow(t)
 	over(t, remoteTransports(), func(t *testing.T, transport string) {
 		server, client, addrs := twoChildren(t, duetSetup(transport))
 		args := churnArgs{transport, addrs, hostChurn.run(server, nothing{}), 300}

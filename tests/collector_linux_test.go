@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -45,6 +46,7 @@ var playCollected = newChildTask("play amid collections", func(ctx context.Conte
 
 // A copy or a raw system call cannot be preempted, so a pause is as long as the longest.
 func TestGiantMessagesMoveInBoundedSteps(t *testing.T) {
+	testenv.Slow(t)
 	for _, name := range []string{"rendezvous", "put to Alloc"} {
 		t.Run(name, func(t *testing.T) {
 			over(t, remoteTransports(), func(t *testing.T, transport string) {

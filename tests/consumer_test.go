@@ -56,6 +56,7 @@ func execute(t *testing.T, dir string, env []string, program string, args ...str
 }
 
 func TestProgramInAnotherModule(t *testing.T) {
+	testenv.Slow(t)
 	root, dir := moduleRoot(t), t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/consumer")))
 	// Starting from weft's own requirements pins the versions that are in the cache.

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/leaktest"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -36,6 +37,7 @@ func takeHoldings(t *testing.T) holdings {
 }
 
 func TestCostOfAnEndpoint(t *testing.T) {
+	testenv.Slow(t)
 	const pairs = 50
 	for name, c := range map[string]struct {
 		transport string

@@ -98,6 +98,7 @@ var serveOther = newChildTask("serve another peer", func(ctx context.Context, p 
 })
 
 func TestMillionsOfSendsWithNoReceive(t *testing.T) {
+	testenv.Slow(t)
 	for name, d := range map[string]deluge{"tiny": {Size: 8}, "empty": {}, "large": {Size: large}, "active": {Size: 8, Active: true}} {
 		t.Run(name, func(t *testing.T) {
 			over(t, remoteTransports(), func(t *testing.T, transport string) {

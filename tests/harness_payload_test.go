@@ -29,16 +29,22 @@ var noise = sync.OnceValue(func() []byte {
 	for i := range b {
 		b[i] = byte(1 + rng.IntN(255))
 	}
-	return bytes.Repeat(b, scaled(huge, 3*large)/period+3)
+	return bytes.Repeat(b, 3*large/period+3)
 })
+
+// longNoise begins with noise. It is apart because most children would take longer over it than over their task.
+var longNoise = sync.OnceValue(func() []byte { return bytes.Repeat(noise()[:period], scaled(huge, 3*large)/period+3) })
 
 // payload returns the bytes of message id. They may be shared: clone them to write.
 func payload(id, size int) []byte {
-	start := id % period * 7919 % period
-	if start+size > len(noise()) {
-		return bytes.Repeat(noise()[start:start+period], size/period+1)[:size:size]
+	start, source := id%period*7919%period, noise()
+	if start+size > len(source) {
+		source = longNoise()
 	}
-	return noise()[start : start+size : start+size]
+	if start+size > len(source) {
+		return bytes.Repeat(source[start:start+period], size/period+1)[:size:size]
+	}
+	return source[start : start+size : start+size]
 }
 
 // checkBytes says where got departs from want, without printing megabytes.

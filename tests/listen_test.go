@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weft/weft/internal/leaktest"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -60,6 +61,7 @@ func TestEachDialMakesANewEndpoint(t *testing.T) {
 }
 
 func TestBacklogIsBounded(t *testing.T) {
+	testenv.Slow(t)
 	eachPair(t, func(t *testing.T, p *pair) {
 		const limit = 5000
 		waiting := 0

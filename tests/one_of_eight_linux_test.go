@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -185,6 +186,7 @@ func TestOneOfEightScribbles(t *testing.T) {
 
 // A client that stays silent, though its socket is open, goes at the PeerTimeout.
 func TestOneOfEightFallsSilent(t *testing.T) {
+	testenv.Slow(t)
 	run(t, "shm", func(t *testing.T) {
 		amongSeven(t, "shm", 3*time.Second, func(host *pair, healthy []*patron) {
 			torn := host.serve(duetSetup("shm").spawn(t), true)

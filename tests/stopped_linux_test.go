@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
@@ -195,6 +196,7 @@ func TestStoppedPeerIsLostAfterPeerTimeout(t *testing.T) {
 }
 
 func TestOwnStoppedTimeDoesNotCount(t *testing.T) {
+	testenv.Slow(t)
 	const timeout = 1500 * time.Millisecond
 	overAtOnce(t, remoteTransports(), func(t *testing.T, transport string) {
 		judge, peer := startChild(t, transport, timeout), startChild(t, transport, -1)

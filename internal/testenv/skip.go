@@ -23,10 +23,10 @@ func Need(t testing.TB, what string, err error) {
 	}
 }
 
-// Slow skips a test that compiles much of weft again, unless CI_NO_SKIP is set.
+// Slow leaves a test to the gate and to [Full], so that a plain go test stays within three minutes.
 func Slow(t testing.TB) {
 	t.Helper()
-	if os.Getenv("CI_NO_SKIP") == "" {
-		t.Skip("it takes long to build; CI_NO_SKIP=1 runs it")
+	if os.Getenv("CI_NO_SKIP") == "" && !Full() {
+		t.Skip("it takes long; CI_NO_SKIP=1 or TEST_FULL=1 runs it")
 	}
 }

@@ -128,6 +128,7 @@ func run(t *testing.T, program string) (string, error) {
 }
 
 func TestCodeIsCompiled(t *testing.T) {
+	testenv.Slow(t)
 	functions := compiledFunctions(t)
 	greeting := "hello over tcp\n"
 	if runtime.GOOS == "linux" {

@@ -15,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 // commandVariable makes the test binary the command, and so its nodes too.
@@ -40,6 +42,7 @@ func soak(t *testing.T, args ...string) (*exec.Cmd, *bytes.Buffer) {
 }
 
 func TestAShortSoakPasses(t *testing.T) {
+	testenv.Slow(t)
 	cmd, stderr := soak(t, "-time", "4s", "-kill-every", "400ms")
 	out, err := cmd.Output()
 	require.NoError(t, err, "%s%s", out, stderr)

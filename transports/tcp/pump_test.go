@@ -19,6 +19,7 @@ import (
 )
 
 func TestPumpedConforms(t *testing.T) {
+	testenv.Slow(t)
 	testenv.Short(t)
 	ucttest.Run(t, tcp.Pumped())
 }

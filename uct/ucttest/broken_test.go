@@ -13,6 +13,7 @@ import (
 
 	"github.com/weft/weft/am"
 	"github.com/weft/weft/atomics"
+	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/transports/self"
 	"github.com/weft/weft/transports/tcp"
 	"github.com/weft/weft/uct"
@@ -28,6 +29,7 @@ type broken struct {
 }
 
 func TestBrokenTransportsAreCaught(t *testing.T) {
+	testenv.Slow(t)
 	for _, b := range slices.Concat(brokenMessages(), brokenMemory(), brokenConduct(t)) {
 		t.Run(b.name, func(t *testing.T) {
 			suite := ucttest.Suite{Transport: b.faulty, Seed: 1, PeerArgs: ucttest.ArgsToReach(t)}

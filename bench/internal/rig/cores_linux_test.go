@@ -6,13 +6,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/weft/weft/internal/testenv"
 )
 
 func TestChildIsPinnedAndInheritsNoSettings(t *testing.T) {
 	c, err := FirstCores()
-	if err != nil {
-		t.Skip(err)
-	}
+	testenv.Need(t, "two cores", err)
 	t.Setenv("UCX_TLS", "inherited")
 	t.Setenv("WEFT_DEVICES", "inherited")
 	script := `grep Cpus_allowed_list /proc/self/status; echo "$UCX_TLS,$WEFT_DEVICES,$WEFT_TRANSPORTS"`
