@@ -16,11 +16,19 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weft/weft/internal/rdmatest"
 	"github.com/weft/weft/internal/testenv"
 	"github.com/weft/weft/ucp"
 )
 
 const taskVariable = "GROUP_TEST_TASK"
+
+func childPatience() time.Duration {
+	if rdmatest.InVM() {
+		return 5 * time.Minute
+	}
+	return time.Minute
+}
 
 func init() {
 	childMain = func() {
@@ -28,7 +36,7 @@ func init() {
 		if task == "" {
 			return
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+		ctx, cancel := context.WithTimeout(context.Background(), 2*childPatience())
 		var c ucp.Config
 		if task == "survive a stop" {
 			c.PeerTimeout = 3 * time.Second
@@ -83,10 +91,13 @@ type child struct {
 	lines *bufio.Scanner
 }
 
+// spawn starts the members of a job. If they hang, they print their stacks and end.
 func spawn(t *testing.T, n int, transport, task string) (children []child) {
-	root := testenv.Address()
+	root, ctx := testenv.Address(), within(t, childPatience())
 	for rank := range n {
-		cmd := exec.CommandContext(t.Context(), "/proc/self/exe")
+		cmd := exec.CommandContext(ctx, "/proc/self/exe")
+		cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGQUIT) }, 5*time.Second
+		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		cmd.Env = append(os.Environ(), taskVariable+"="+task, "WEFT_TRANSPORTS="+transport, "GORACE=atexit_sleep_ms=0",
 			fmt.Sprint("JOB_COMPLETION_INDEX=", rank), fmt.Sprint("WEFT_GROUP_SIZE=", n), "WEFT_GROUP_ROOT="+root, "WEFT_GROUP_JOB=spawned")
 		cmd.Stderr = os.Stderr

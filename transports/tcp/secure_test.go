@@ -57,7 +57,10 @@ func conformsWithTLS(t *testing.T, transport uct.Transport) {
 }
 
 func TestConformsWithTLS(t *testing.T)       { conformsWithTLS(t, tcp.Transport()) }
-func TestPumpedConformsWithTLS(t *testing.T) { conformsWithTLS(t, tcp.Pumped()) }
+func TestPumpedConformsWithTLS(t *testing.T) {
+	testenv.Slow(t)
+	conformsWithTLS(t, tcp.Pumped())
+}
 
 func TestWaitingForTLSAllocatesNothing(t *testing.T) {
 	iface, err := uct.Open(secured(tcp.Transport()), uct.Params{})
