@@ -8,6 +8,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/weft/weft/internal/grace"
 	"github.com/weft/weft/ucp"
 )
 
@@ -76,7 +77,7 @@ func (g *Group) dismiss(links map[int]*ucp.Endpoint) {
 				sends = append(sends, e.StartSendAM(idVerdict, g.cards[rank].secret[:], b))
 			}
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), tellWithin)
+		ctx, cancel := grace.Within(context.Background(), tellWithin)
 		defer cancel()
 		for _, send := range sends {
 			_, _ = send.Wait(ctx) // one that misses it hears from another, or sees the link close
@@ -128,7 +129,7 @@ func (g *Group) blame(ctx context.Context, peer int, err error) error {
 	if op, ok := errors.AsType[*ucp.OpError](err); ok {
 		err = op.Err
 	}
-	f, grace := &fault{ucp.ErrPeerLost, "is lost: " + err.Error()}, lostGrace
+	f, pause := &fault{ucp.ErrPeerLost, "is lost: " + err.Error()}, lostGrace
 	switch {
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return g.fail(g.own(fmt.Errorf("gave up waiting for rank %d: %w", peer, ctx.Err())))
@@ -137,14 +138,15 @@ func (g *Group) blame(ctx context.Context, peer int, err error) error {
 		<-g.done
 		return g.verdict
 	case errors.Is(err, io.EOF), errors.Is(err, ucp.ErrPeerClosed), errors.Is(err, ucp.ErrRejected):
-		f, grace = &fault{ucp.ErrPeerClosed, "has left the group"}, closedGrace
+		f, pause = &fault{ucp.ErrPeerClosed, "has left the group"}, closedGrace
 	case errors.Is(err, ucp.ErrAborted):
-		f, grace = &fault{ucp.ErrAborted, "gave up"}, closedGrace
+		f, pause = &fault{ucp.ErrAborted, "gave up"}, closedGrace
 	}
+	ctx, cancel := grace.Within(ctx, pause)
+	defer cancel()
 	select {
 	case <-g.done:
 	case <-ctx.Done():
-	case <-time.After(grace):
 	}
 	return g.fail(&MemberError{peer, g.host(peer), f})
 }

@@ -65,7 +65,7 @@ func TestContextEndsAtAnyMoment(t *testing.T) {
 func TestIdleMembersHearOfAFailure(t *testing.T) {
 	m := newTeam(t, 6, ucp.Config{})
 	require.ErrorContains(t, errOf(m.groups[3].Probe(within(t, moment), 2)), "gave up waiting for rank 2")
-	requireGaveUp(t, m.each(func(g *Group) error { <-g.Done(); return g.Err() }), 3, context.DeadlineExceeded)
+	requireGaveUp(t, m.each(m.awaitEnd), 3, context.DeadlineExceeded)
 }
 
 func TestBrokenReaderOrWriterFailsTheGroup(t *testing.T) {
@@ -119,11 +119,7 @@ func TestFailureSpreadsAfterRankZeroHasLeft(t *testing.T) {
 	require.NoError(t, errors.Join(m.groups[0].Close(), m.groups[4].Close()))
 	require.Error(t, m.groups[2].Barrier(ended))
 	for _, rank := range []int{1, 3, 5} {
-		select {
-		case <-m.groups[rank].Done():
-		case <-m.ctx.Done():
-		}
-		requireFault(t, m.groups[rank].Err(), 2, ucp.ErrAborted)
+		requireFault(t, m.awaitEnd(m.groups[rank]), 2, ucp.ErrAborted)
 	}
 }
 

@@ -150,7 +150,7 @@ func TestClosedGroup(t *testing.T) {
 	require.Equal(t, "rank 0 of 2", fmt.Sprintf("%+v", g))
 
 	require.NoError(t, m.workers[1].Close())
-	<-m.groups[1].Done()
+	require.ErrorIs(t, m.awaitEnd(m.groups[1]), net.ErrClosed)
 	require.ErrorIs(t, m.groups[1].Barrier(m.ctx), net.ErrClosed)
 	require.ErrorIs(t, errOf(m.groups[1].Reform(m.ctx)), net.ErrClosed)
 }

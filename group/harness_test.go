@@ -131,6 +131,16 @@ func (m *team) all(f func(g *Group) error) {
 	require.NoError(m.t, errors.Join(m.each(f)...))
 }
 
+// awaitEnd returns g's error without making a call that could cause one.
+func (m *team) awaitEnd(g *Group) error {
+	select {
+	case <-g.Done():
+		return g.Err()
+	case <-m.ctx.Done():
+		return fmt.Errorf("%v has not ended", g)
+	}
+}
+
 // reform keeps the team to these ranks.
 func (m *team) reform(ranks ...int) {
 	next := make([]*Group, len(ranks))

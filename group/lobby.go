@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weft/weft/internal/grace"
 	"github.com/weft/weft/internal/label"
 	"github.com/weft/weft/ucp"
 )
@@ -82,7 +83,7 @@ func (l *lobby) take(hello greeting, e *ucp.Endpoint) {
 }
 
 func turnAway(e *ucp.Endpoint, reason error) {
-	ctx, cancel := context.WithTimeout(context.Background(), tellWithin)
+	ctx, cancel := grace.Within(context.Background(), tellWithin)
 	defer cancel()
 	_ = e.Send(ctx, tagLobby, refusalBytes(reason)) // or else it sees only the close
 	drop(e)
@@ -160,7 +161,7 @@ func (l *lobby) gather(ctx context.Context, own, size int, hosts func(rank int) 
 
 // flush gives a last report a moment to arrive.
 func flush(guests []guest) {
-	ctx, cancel := context.WithTimeout(context.Background(), tellWithin)
+	ctx, cancel := grace.Within(context.Background(), tellWithin)
 	defer cancel()
 	for _, g := range guests {
 		_ = g.endpoint.Flush(ctx) // or else it has the report before

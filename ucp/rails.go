@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft/weft/internal/grace"
 	"github.com/weft/weft/internal/ticket"
 	"github.com/weft/weft/internal/wire"
 	"github.com/weft/weft/uct"
@@ -117,7 +118,7 @@ func (d *dial) awaitRails(ctx context.Context, chosen []*prospect, patience time
 	if len(chosen) == 0 {
 		return
 	}
-	limited, cancel := withRunningTime(ctx, patience)
+	limited, cancel := grace.Within(ctx, patience)
 	defer cancel()
 	for _, p := range chosen {
 		_ = p.attempt.awaitUnder(limited, patience) // the attempt keeps it

@@ -6,8 +6,6 @@ import (
 	"net"
 	"slices"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -83,21 +81,4 @@ func TestADialOutlivesTheFailureOfEitherLane(t *testing.T) {
 			require.NoError(t, errors.Join(dialed.Send(ctx, 0, make([]byte, 1<<20)), recv.finish(ctx)))
 		})
 	}
-}
-
-func TestRunningTimeEndsAtItsLimitOrWithItsContext(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		start := time.Now()
-		ctx, cancel := withRunningTime(t.Context(), railPatience)
-		defer cancel()
-		<-ctx.Done()
-		require.Equal(t, railPatience, time.Since(start))
-
-		parent, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-		defer cancel()
-		ctx, cancel = withRunningTime(parent, railPatience)
-		defer cancel()
-		<-ctx.Done()
-		require.Equal(t, railPatience+time.Millisecond, time.Since(start))
-	})
 }

@@ -8,6 +8,8 @@ import (
 	"net"
 	"slices"
 	"time"
+
+	"github.com/weft/weft/internal/grace"
 )
 
 // Shutdown shuts every endpoint down, then closes. An endpoint that has ended
@@ -140,14 +142,14 @@ func (w *Worker) closeEndpoints() (err error) {
 	for _, e := range endpoints {
 		e.close()
 	}
-	grace, cancel := context.WithTimeout(context.Background(), closeGrace)
+	parting, cancel := grace.Within(context.Background(), closeGrace)
 	defer cancel()
 	// Those whose peers had gone before are not this call's to abandon.
 	endpoints = slices.DeleteFunc(endpoints, func(e *Endpoint) bool { return e.lane.closed })
 	abandoned := 0
 	for _, e := range endpoints {
 		if !e.lane.closed {
-			w.await(grace, e.awaitParting())
+			w.await(parting, e.awaitParting())
 		}
 		if !e.confirmed() && !e.peerClosed {
 			abandoned++

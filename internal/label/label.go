@@ -15,7 +15,7 @@ var (
 	Progress    = newRole("progress")    // polls for a worker while no caller does
 	Handler     = newRole("handler")     // runs the user's handlers, and polls between them
 	Pulse       = newRole("pulse")       // heartbeats and timeouts
-	Handshake   = newRole("handshake")   // TLS, Authorize and a dial's patience
+	Handshake   = newRole("handshake")   // TLS and Authorize
 	Calibration = newRole("calibration") // measures the machine, once
 	SHM         = newRole("shm")
 	TCP         = newRole("tcp")
