@@ -56,7 +56,7 @@ func conformsWithTLS(t *testing.T, transport uct.Transport) {
 	assert.Greater(t, passed, 20)
 }
 
-func TestConformsWithTLS(t *testing.T)       { conformsWithTLS(t, tcp.Transport()) }
+func TestConformsWithTLS(t *testing.T) { conformsWithTLS(t, tcp.Transport()) }
 func TestPumpedConformsWithTLS(t *testing.T) {
 	testenv.Slow(t)
 	conformsWithTLS(t, tcp.Pumped())
